@@ -1,0 +1,6 @@
+"""Gene regulatory networks for every cell, and the regulons behind cell states."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.1.0"

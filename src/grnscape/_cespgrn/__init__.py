@@ -1,0 +1,1 @@
+"""CeSpGRN on arrays: kernels, rank correlations, the solver and the ensemble."""

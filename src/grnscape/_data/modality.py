@@ -1,0 +1,78 @@
+"""AnnData and MuData behind one door."""
+
+import warnings
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData, ImplicitModificationWarning
+
+if TYPE_CHECKING:
+    from mudata import MuData
+
+Data: TypeAlias = "AnnData | MuData"
+
+
+def modality(data: Data, name: str, argument: str = "rna_mod") -> AnnData:
+    """Return an AnnData itself, or the modality `name` of a MuData."""
+    if isinstance(data, AnnData):
+        return data
+    from mudata import MuData
+
+    if not isinstance(data, MuData):
+        raise TypeError(f"`data` must be an AnnData or a MuData, not {type(data).__name__}.")
+    if name not in data.mod:
+        raise KeyError(f"No modality {name!r}. Pass one of {list(data.mod)} as `{argument}`.")
+    return data.mod[name]
+
+
+def obs_column(data: Data, rna: AnnData, name: str) -> pd.Series:
+    """Return a column for the RNA cells, from their own ``obs`` or, joined by name, from the MuData's."""
+    if name in rna.obs:
+        return rna.obs[name]
+    if name in data.obs:
+        return data.obs[name].reindex(rna.obs_names)
+    raise KeyError(f"No column {name!r} in obs. It has {list(rna.obs.columns.union(data.obs.columns, sort=False))}.")
+
+
+def obs_groups(data: Data, rna: AnnData, name: str) -> pd.Categorical:
+    """Return a column that gives every cell a group."""
+    groups = pd.Categorical(obs_column(data, rna, name)).remove_unused_categories()
+    if (missing := groups.isna()).any():
+        raise ValueError(
+            f"obs[{name!r}] is missing for {missing.sum()} cells, such as {rna.obs_names[missing][0]!r}. "
+            "Label or remove them."
+        )
+    return groups
+
+
+def obsm_array(data: Data, rna: AnnData, name: str) -> np.ndarray:
+    """Return finite coordinates for the RNA cells, from their own ``obsm`` or, joined by name, from the MuData's."""
+    if name in rna.obsm:
+        values = rna.obsm[name]
+    elif name in data.obsm:
+        values = np.asarray(data.obsm[name])[data.obs_names.get_indexer(rna.obs_names)]
+    else:
+        raise KeyError(f"No {name!r} in obsm. It has {list(dict.fromkeys([*rna.obsm, *data.obsm]))}.")
+    try:
+        coordinates = np.asarray(values, dtype=np.float64).reshape(rna.n_obs, -1)
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"obsm[{name!r}] must be a dense array of numbers.") from error
+    if (bad := ~np.isfinite(coordinates).all(axis=1)).any():
+        raise ValueError(
+            f"obsm[{name!r}] has NaN or inf in {bad.sum()} cells, such as {rna.obs_names[bad][0]!r}. Remove them."
+        )
+    return coordinates
+
+
+def require_writable(adata: AnnData) -> None:
+    """Refuse, before any work, the one kind of AnnData that cannot take a result."""
+    if adata.is_view and adata.isbacked:
+        raise ValueError("A view of a backed file cannot hold results. Call `.to_memory()` on it first.")
+
+
+def detach(adata: AnnData) -> None:
+    """Turn a view into an object of its own, so that writing to it leaves the parent alone."""
+    if adata.is_view:
+        with warnings.catch_warnings(action="ignore", category=ImplicitModificationWarning):
+            adata.obs = adata.obs.copy()

@@ -1,0 +1,78 @@
+"""Matching the names that users give to the names in their data."""
+
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from grnscape._runtime import logger
+
+Selection: TypeAlias = str | Iterable[str] | Iterable[bool]
+
+
+def show(names: Iterable[object], most: int = 5) -> str:
+    """List the first few names, for a message."""
+    names = [str(name) for name in names]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(repr, names[:most])) + rest
+
+
+def require_choice(argument: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in (choices := list(choices)):
+        raise ValueError(f"`{argument}` must be one of {choices}, not {value!r}.")
+
+
+def require_unique_genes(adata: AnnData) -> None:
+    """Refuse duplicate gene names, naming them."""
+    if len(twice := adata.var_names[adata.var_names.duplicated()].unique()):
+        raise ValueError(f"Gene names are duplicated: {show(twice)}. Call `var_names_make_unique()` first.")
+
+
+def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
+    """Say what would make `names` match the index of `table`: another case, or one of its columns."""
+    alike = table.index[table.index.str.casefold().isin(names.str.casefold())]
+    if len(alike):
+        return f"In another case they would match {show(alike)}; case is never folded, so rename them."
+    for column in table.columns:
+        if table[column].isin(names).any():
+            return f"They match the column {column!r}; make that the index, or translate them."
+    return f"The data has names like {show(table.index[:3])}."
+
+
+def match_names(names: Iterable[str], table: pd.DataFrame, argument: str, *, partial: bool) -> np.ndarray:
+    """Return a mask over the rows of `table` (``var`` or ``obs``) that `names` names.
+
+    With `partial`, names that the data lacks are logged, unless none match. Without it they are refused.
+    """
+    wanted = pd.Index([str(name) for name in names], dtype=object).unique()
+    if wanted.empty:
+        raise ValueError(f"`{argument}` is empty.")
+    lost = wanted[~wanted.isin(table.index)]
+    if len(lost) == len(wanted) or (len(lost) and not partial):
+        raise KeyError(f"`{argument}` has names that the data lacks: {show(lost)}. {spelling_hint(lost, table)}")
+    if len(lost):
+        logger.info("`%s`: %d of %d names are not in the data: %s.", argument, len(lost), len(wanted), show(lost))
+    return table.index.isin(wanted)
+
+
+def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False) -> np.ndarray:
+    """Return a mask over the rows of `table` from names, one name, a mask, or the name of a boolean column."""
+    if isinstance(selection, str):
+        is_column = selection in table.columns and pd.api.types.is_bool_dtype(table[selection])
+        selection = table[selection] if is_column else [selection]
+    if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
+        raise TypeError(f"`{argument}` must be names, a boolean mask or a column's name, not {type(selection)}.")
+    values = selection if isinstance(selection, pd.Series) else pd.Series(list(selection))
+    if pd.api.types.infer_dtype(values) != "boolean":
+        return match_names(values, table, argument, partial=partial)
+    values = values.astype("boolean").fillna(False).astype(bool)
+    if not pd.api.types.is_integer_dtype(values.index) and not values.index.equals(table.index):
+        return match_names(values.index[values], table, argument, partial=partial)
+    if len(values) != len(table):
+        raise ValueError(f"The mask `{argument}` has {len(values)} entries, and the data has {len(table)}.")
+    if not values.any():
+        raise ValueError(f"The mask `{argument}` selects nothing.")
+    return values.to_numpy()

@@ -1,0 +1,80 @@
+"""The name of every slot that grnscape writes."""
+
+from dataclasses import dataclass
+
+from anndata import AnnData
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Slots:
+    """What both methods store. `key` itself names the entries in ``uns``, ``varp`` and the main matrices."""
+
+    key: str
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.key, str) or not self.key or "/" in self.key:
+            raise ValueError(f"A result's key must be a name without '/', to survive saving. Got {self.key!r}.")
+
+    @property
+    def embedding(self) -> str:
+        """In ``obsm``: a dense row for each cell."""
+        return f"X_{self.key}"
+
+    @property
+    def fingerprint(self) -> str:
+        """In ``obs``: which fit each cell came from."""
+        return f"{self.key}_fit"
+
+
+class CespgrnSlots(Slots):
+    """Slots of ``tl.cespgrn``."""
+
+    @property
+    def converged(self) -> str:
+        """In ``obs``: whether every solve behind the cell's network converged."""
+        return f"{self.key}_converged"
+
+    @property
+    def sample_size(self) -> str:
+        """In ``obs``: the effective number of cells behind the cell's network."""
+        return f"{self.key}_ess"
+
+
+class GgeraphfSlots(Slots):
+    """Slots of ``tl.ggeraphf``."""
+
+    @property
+    def scores(self) -> str:
+        """In ``obsm``: cell weights normalised by the cell's budget."""
+        return f"{self.key}_scores"
+
+    @property
+    def module(self) -> str:
+        """In ``var``: each gene's block."""
+        return f"{self.key}_module"
+
+
+def stored_result(adata: AnnData, slots: Slots, tool: str) -> dict:
+    """Return ``uns[key]`` once sure that `tool` wrote it, in a known format, for all of these cells."""
+    result = adata.uns.get(slots.key)
+    if not isinstance(result, dict) or result.get("tool") != tool:
+        if slots.fingerprint in adata.obs and result is None:
+            raise KeyError(f"uns[{slots.key!r}] was dropped, as `anndata.concat` does. Run `tl.{tool}` again.")
+        keys = [key for key, value in adata.uns.items() if isinstance(value, dict) and value.get("tool") == tool]
+        remedy = f"Pass one of {keys} as `key`." if keys else f"Run `tl.{tool}` first."
+        raise KeyError(f"No result of `tl.{tool}` under {slots.key!r}. {remedy}")
+    if result["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"uns[{slots.key!r}] has format {result['format_version']}, and this grnscape reads up to "
+            f"{FORMAT_VERSION}. Upgrade grnscape."
+        )
+    if slots.fingerprint not in adata.obs:
+        raise KeyError(f"obs[{slots.fingerprint!r}], which ties cells to their fit, is gone. Run `tl.{tool}` again.")
+    if (adata.obs[slots.fingerprint] != result["fingerprint"]).any():
+        raise ValueError(
+            f"Some cells come from another fit than uns[{slots.key!r}], as after concatenating fits. "
+            f"Run `tl.{tool}` on the joined data."
+        )
+    return result

@@ -1,0 +1,5 @@
+"""Tools: each fits or tests, and writes its result into the data."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
