@@ -1,5 +1,6 @@
 """Matching the names that users give to the names in their data."""
 
+import os
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -7,9 +8,10 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from grnscape._data.tables import read_names
 from grnscape._runtime import logger
 
-Selection: TypeAlias = str | Iterable[str] | Iterable[bool]
+Selection: TypeAlias = str | os.PathLike | Iterable[str] | Iterable[bool]
 
 
 def show(names: Iterable[object], most: int = 5) -> str:
@@ -59,10 +61,13 @@ def match_names(names: Iterable[str], table: pd.DataFrame, argument: str, *, par
 
 
 def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False) -> np.ndarray:
-    """Return a mask over the rows of `table` from names, one name, a mask, or the name of a boolean column."""
-    if isinstance(selection, str):
-        is_column = selection in table.columns and pd.api.types.is_bool_dtype(table[selection])
-        selection = table[selection] if is_column else [selection]
+    """Return a mask over the rows of `table` from names, one name, a file of names, a mask or a boolean column."""
+    if isinstance(selection, str) and selection in table.columns:
+        selection = table[selection]
+    elif isinstance(selection, str) and (selection in table.index or not os.path.isfile(selection)):
+        selection = [selection]
+    elif isinstance(selection, str | os.PathLike):
+        selection = read_names(selection)
     if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
         raise TypeError(f"`{argument}` must be names, a boolean mask or a column's name, not {type(selection)}.")
     values = selection if isinstance(selection, pd.Series) else pd.Series(list(selection))
