@@ -41,10 +41,12 @@ def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
     for column in table.columns:
         if table[column].isin(names).any():
             return f"They match the column {column!r}; make that the index, or translate them."
-    return f"The data has names like {show(table.index[:3])}."
+    return f"Its names are like {show(table.index[:3])}."
 
 
-def match_names(names: Iterable[str], table: pd.DataFrame, argument: str, *, partial: bool) -> np.ndarray:
+def match_names(
+    names: Iterable[str], table: pd.DataFrame, argument: str, *, partial: bool, owner: str = "data"
+) -> np.ndarray:
     """Return a mask over the rows of `table` (``var`` or ``obs``) that `names` names.
 
     With `partial`, names that the data lacks are logged, unless none match. Without it they are refused.
@@ -54,7 +56,7 @@ def match_names(names: Iterable[str], table: pd.DataFrame, argument: str, *, par
         raise ValueError(f"`{argument}` is empty.")
     lost = wanted[~wanted.isin(table.index)]
     if len(lost) == len(wanted) or (len(lost) and not partial):
-        raise KeyError(f"`{argument}` has names that the data lacks: {show(lost)}. {spelling_hint(lost, table)}")
+        raise KeyError(f"`{argument}` has names that the {owner} lacks: {show(lost)}. {spelling_hint(lost, table)}")
     if len(lost):
         logger.info("`%s`: %d of %d names are not in the data: %s.", argument, len(lost), len(wanted), show(lost))
     return table.index.isin(wanted)

@@ -1,0 +1,63 @@
+"""The cells to fit, as arrays."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Expression, and what else is known of each cell."""
+
+    values: sparse.csr_array
+    """Cells × genes, float32: the genes to fit, and others that help to tell cell states apart."""
+    fitted: np.ndarray
+    """The columns of `values` to fit, in the order of the result."""
+    depth: np.ndarray | None
+    """Each cell's total over all genes where `values` are counts, and None where they are not."""
+    batches: np.ndarray
+    """Each cell's batch, as a number."""
+    coordinates: np.ndarray | None = None
+    """Cells × dimensions, for the kernel. None takes them from `values`."""
+    spatial: bool = False
+    """Whether `coordinates` are positions, and so were measured apart from expression."""
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Return some of the cells."""
+        if np.array_equal(rows, np.arange(len(self))):
+            return self
+        depth, coordinates = (None if array is None else array[rows] for array in (self.depth, self.coordinates))
+        return replace(self, values=self.values[rows], depth=depth, batches=self.batches[rows], coordinates=coordinates)
+
+    def normalised(self, rows: slice | np.ndarray = slice(None)) -> sparse.csr_array:
+        """Return the values of some cells, log-normalised if they are counts."""
+        if self.depth is None:
+            return self.values[rows]
+        return log_normalise(self.values[rows], self.depth[rows], typical_depth(self.depth))
+
+    def canonical_order(self) -> np.ndarray:
+        """Order the cells by their content, so that sampling and clustering ignore the order they came in."""
+        digest = self.values @ np.random.default_rng(0).random(self.values.shape[1], np.float32)
+        return np.lexsort([self.batches, *([] if self.coordinates is None else self.coordinates.T), digest])
+
+
+def typical_depth(depth: np.ndarray) -> float:
+    """Return the median depth of the cells that have counts."""
+    return float(np.median(depth[depth > 0])) if depth.any() else 1.0
+
+
+def log_normalise(counts: sparse.csr_array, depth: np.ndarray, target: float) -> sparse.csr_array:
+    """Return ``log(1 + counts · target / depth)``."""
+    scaled = counts.data / np.repeat(depth, np.diff(counts.indptr)) * target
+    return sparse.csr_array((np.log1p(scaled.astype(np.float32)), counts.indices, counts.indptr), shape=counts.shape)
+
+
+def groups(labels: np.ndarray) -> list[np.ndarray]:
+    """Return the rows that have each distinct label."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

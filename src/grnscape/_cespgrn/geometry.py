@@ -1,0 +1,151 @@
+"""Where networks are solved, and how far apart those places are along the data.
+
+An anchor stands for the bin of cells nearest to it. A population is a set of cells that a neighbour graph connects.
+"""
+
+import bisect
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial.distance import cdist, squareform
+from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.neighbors import NearestNeighbors
+
+from grnscape._cespgrn.cells import groups
+
+PUBLISHED_NEIGHBOURS = 4
+GRAPH_NEIGHBOURS = 20  # a group of up to this many cells is too small to stand alone, and joins its nearest
+MIXED_ANCHORS = 4
+TRAINING_CELLS_PER_ANCHOR = 20
+MIN_TRAINING_CELLS = 12_000
+LLOYD_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Population:
+    """Cells that may borrow from one another."""
+
+    rows: np.ndarray
+    """Which cells these are."""
+    coordinates: np.ndarray
+    """Cells × dimensions."""
+    centres: np.ndarray
+    """Anchors × dimensions."""
+    bins: np.ndarray
+    """Each cell's anchor."""
+    distances: np.ndarray
+    """Anchors × anchors, geodesic."""
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """The number of cells in each anchor's bin."""
+        return np.bincount(self.bins).astype(np.float64)
+
+    @property
+    def solves_every_cell(self) -> bool:
+        """Whether each cell is its own anchor."""
+        return np.array_equal(self.bins, np.arange(len(self.bins)))
+
+    @cached_property
+    def tour(self) -> np.ndarray:
+        """The anchors in an order that keeps neighbours together, for warm starts."""
+        if len(self.centres) == 1:
+            return np.zeros(1, int)
+        return leaves_list(linkage(squareform(self.distances, checks=False), "average"))
+
+    @cached_property
+    def mixing(self) -> sparse.csr_array:
+        """Cells × anchors: weights on each cell's nearest anchors, falling smoothly to zero at the next one."""
+        if self.solves_every_cell:
+            return sparse.eye_array(len(self.bins), dtype=np.float32, format="csr")
+        distances, anchors = _nearest(self.centres, self.coordinates, MIXED_ANCHORS + 1)
+        weights = 1.001 - (distances / np.maximum(distances[:, -1:], 1e-300)) ** 2
+        weights, anchors = weights[:, :MIXED_ANCHORS], anchors[:, :MIXED_ANCHORS]
+        weights /= weights.sum(axis=1, keepdims=True)
+        return _rows_to_sparse(weights.astype(np.float32), anchors, len(self.centres))
+
+    def nearest_cells(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the distances and indices, anchors × `count`, of the cells nearest to each anchor."""
+        if not self.solves_every_cell:
+            return _nearest(self.coordinates, self.centres, count)
+        cells = np.argsort(self.distances, axis=1, kind="stable")[:, :count].copy()
+        return np.take_along_axis(self.distances, cells, axis=1), cells
+
+
+def connected_population(coordinates: np.ndarray) -> Population:
+    """Join each cell to its 4 nearest, or as many more as connect the graph, as the published program does."""
+    n_cells = len(coordinates)
+    straight = cdist(coordinates, coordinates)
+    nearest = np.argsort(straight, axis=1, kind="stable").astype(np.int32)
+
+    def graph(count: int) -> sparse.csr_array:
+        ends = nearest[:, : count + 1]  # the cell itself comes first
+        return _rows_to_sparse(np.take_along_axis(straight, ends, axis=1), ends, n_cells)
+
+    def connects(count: int) -> bool:
+        return connected_components(graph(count), directed=False, return_labels=False) == 1
+
+    enough = PUBLISHED_NEIGHBOURS
+    while not connects(enough):
+        enough *= 2
+    count = bisect.bisect_left(range(enough), True, lo=PUBLISHED_NEIGHBOURS, key=connects)
+    cells = np.arange(n_cells)
+    return Population(cells, coordinates, coordinates, cells, dijkstra(graph(count), directed=False))
+
+
+def anchored_populations(coordinates: np.ndarray, n_anchors: int, rng: np.random.Generator) -> list[Population]:
+    """Bin the cells around at most `n_anchors` anchors, and split them where their neighbour graph falls apart.
+
+    Two anchors are linked if a cell of one has a neighbour in the other, so no cells × cells array is needed.
+    """
+    n_cells = len(coordinates)
+    sample = rng.permutation(n_cells)[: max(MIN_TRAINING_CELLS, TRAINING_CELLS_PER_ANCHOR * n_anchors)]
+    points, first, copies = np.unique(coordinates[sample], axis=0, return_index=True, return_inverse=True)
+    if n_anchors >= n_cells:
+        centres, bins = coordinates, np.arange(n_cells)
+    else:
+        centres = _cluster(points, min(n_anchors, len(points)), rng)
+        used, bins = np.unique(_nearest(centres, coordinates, 1)[1].ravel(), return_inverse=True)
+        centres = centres[used]
+
+    # Copies of a point are linked to its first, and would otherwise be each other's only neighbours.
+    point_bins = bins[sample[first]]
+    neighbours = _nearest(points, points, GRAPH_NEIGHBOURS + 1)[1]
+    starts = np.concatenate([np.repeat(point_bins, neighbours.shape[1]), bins[sample]])
+    ends = np.concatenate([point_bins[neighbours].ravel(), point_bins[copies.ravel()]])
+    graph = sparse.csr_array((np.ones(len(starts)), (starts, ends)), shape=(len(centres),) * 2)
+    starts, ends = graph.nonzero()
+    graph.data = np.linalg.norm(centres[starts] - centres[ends], axis=1)
+
+    labels = connected_components(graph, directed=False)[1]
+    return [
+        Population(
+            rows,
+            coordinates[rows],
+            centres[anchors],
+            np.searchsorted(anchors, bins[rows]),
+            dijkstra(graph, directed=False, indices=anchors)[:, anchors],
+        )
+        for anchors, rows in zip(groups(labels), groups(labels[bins]), strict=True)
+    ]
+
+
+def _cluster(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Return k-means centres. Seeding by distance gives a rare, distinct group centres of its own."""
+    seed = int(rng.integers(2**31))
+    seeds, _ = kmeans_plusplus(points, n_clusters, n_local_trials=2, random_state=seed)
+    return KMeans(n_clusters, init=seeds, max_iter=LLOYD_STEPS).fit(points).cluster_centers_
+
+
+def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return NearestNeighbors(n_neighbors=min(count, len(points))).fit(points).kneighbors(queries)
+
+
+def _rows_to_sparse(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
+    """Return a CSR matrix with the same number of entries in each row. Zeros are kept, as edges of no length."""
+    starts = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
+    return sparse.csr_array((values.ravel(), columns.astype(np.int32).ravel(), starts), shape=(len(values), width))

@@ -1,0 +1,38 @@
+"""Symmetric genes × genes matrices, one for each anchor, kept as upper triangles and smoothed by one product."""
+
+from functools import cached_property
+
+import numpy as np
+
+
+class Moments:
+    """For each anchor, a matrix summed over the cells of its bin."""
+
+    def __init__(self, n_anchors: int, n_genes: int) -> None:
+        self.n_genes = n_genes
+        self.packed = np.empty((n_anchors, n_genes * (n_genes + 1) // 2), np.float32)
+
+    @cached_property
+    def _upper(self) -> np.ndarray:
+        return np.flatnonzero(np.tri(self.n_genes, dtype=bool).T)
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        places = np.zeros((self.n_genes, self.n_genes), np.intp)
+        places.ravel()[self._upper] = np.arange(len(self._upper))
+        return np.maximum(places, places.T)
+
+    @cached_property
+    def diagonals(self) -> np.ndarray:
+        """Anchors × genes, once all anchors are filled."""
+        return self.packed[:, self._places.diagonal()]
+
+    def __setitem__(self, anchor: int, matrix: np.ndarray) -> None:
+        self.packed[anchor] = matrix.take(self._upper)
+
+    def __getitem__(self, anchor: int) -> np.ndarray:
+        return self.packed[anchor].take(self._places)
+
+    def smooth(self, weights: np.ndarray) -> np.ndarray:
+        """Return rows × genes × genes: the weighted sums over anchors, for each row of `weights`."""
+        return (weights @ self.packed).take(self._places, axis=1)

@@ -1,0 +1,76 @@
+"""The settings of the pipeline, and the two presets."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+ZEROS = ("tie", "skip", "discount")
+PRIOR_MODES = ("soft", "hard")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to fit. ``tl.cespgrn`` describes each field; None leaves the choice to the data."""
+
+    preset: str
+    prior_mode: str
+    zeros: str
+    beta: float | None = None
+    sample_sizes: tuple[float, ...] | None = None
+    bandwidths: tuple[float, ...] | None = None
+    penalties: tuple[float, ...] | None = None
+    n_neighbors: int | None = None
+    n_anchors: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("zeros", ZEROS), ("prior_mode", PRIOR_MODES)):
+            if getattr(self, name) not in choices:
+                raise ValueError(f"`{name}` must be one of {list(choices)}, not {getattr(self, name)!r}.")
+        for name, least in (("n_neighbors", 2), ("n_anchors", 1)):
+            if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) >= least):
+                raise ValueError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")
+        if self.beta is not None and not (isinstance(self.beta, Real) and 0 <= self.beta < np.inf):
+            raise ValueError(f"`beta` must be a finite number of at least 0, not {self.beta!r}.")
+        if self.sample_sizes and self.bandwidths:
+            raise ValueError("`sample_sizes` and `bandwidths` both set the kernel's widths. Give one of them.")
+        if self.sample_sizes and min(self.sample_sizes) < 2:
+            raise ValueError(f"`sample_sizes` are numbers of cells, at least 2. Got {list(self.sample_sizes)}.")
+
+    @property
+    def published(self) -> bool:
+        """Whether the steps that no argument sets follow the authors' program."""
+        return self.preset == "published"
+
+    def override(self, **given: Any) -> Self:
+        """Return these settings with every argument that is not None put in."""
+        given = {name: value for name, value in given.items() if value is not None}
+        for name in given.keys() & {"sample_sizes", "bandwidths", "penalties"}:
+            given[name] = _positive_numbers(given[name], name)
+        if "sample_sizes" in given:
+            given.setdefault("bandwidths", None)
+        if given.get("zeros", "tie") != "tie":  # only Kendall's τ, over pairs of neighbours, can leave zeros out
+            given.setdefault("n_neighbors", PRESETS["published"].n_neighbors)
+        return replace(self, **given)
+
+
+def _positive_numbers(values: Any, name: str) -> tuple[float, ...]:
+    numbers = np.ravel(values)
+    if not numbers.size or numbers.dtype.kind not in "iuf" or not (np.isfinite(numbers) & (numbers > 0)).all():
+        raise ValueError(f"`{name}` must be one or more positive numbers, not {values!r}.")
+    return tuple(map(float, numbers))
+
+
+PRESETS = {
+    "default": Settings("default", prior_mode="soft", zeros="tie"),
+    "published": Settings(
+        "published",
+        prior_mode="hard",
+        zeros="skip",
+        beta=0.5,
+        bandwidths=(0.01, 0.1, 1.0, 10.0),
+        penalties=(0.01, 0.05, 0.1, 0.5),
+        n_neighbors=100,
+    ),
+}

@@ -1,0 +1,123 @@
+"""The graphical lasso with a ridge term (Eq. 5), by block coordinate descent.
+
+It minimises ``−log|Θ| + tr(SΘ) + Σ lasso⊙|Θ| + Σ ridge⊙Θ²`` over the precision matrix Θ. Given the rest of the fitted
+covariance W = Θ⁻¹, the optimality conditions of one gene's column are those of an elastic net of that gene on the
+others, so the solver sweeps over genes. All matrices are float32, genes × genes, and used by contiguous rows.
+"""
+
+import numpy as np
+from numba import njit
+
+TOLERANCE = 1e-3
+TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
+MAX_SWEEPS = 200
+MAX_PASSES = 1000
+RELAXATION = 0.75  # full steps overshoot along a factor that many genes share, and take a third longer
+HASTE = 0.1
+
+_FAST = {"reassoc", "contract", "arcp", "nsz"}  # vectorise, but keep NaN and inf meaningful
+
+
+@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+def _descend(
+    correlation: np.ndarray,
+    lasso: np.ndarray,
+    ridge: np.ndarray,
+    covariance: np.ndarray,
+    slopes: np.ndarray,
+    diagonal: np.ndarray,
+    tolerance: float,
+    haste: float,
+) -> bool:
+    """Sweep over the genes, in place, until no slope moves by `tolerance`. Return whether that happened.
+
+    Row g of `slopes` regresses gene g on the others, and `diagonal` is that of Θ. A column is left once its steps
+    have shrunk to `haste` times its first, since the other columns are about to move too.
+    """
+    n_genes, zero = len(diagonal), np.float32(0)
+    variances = np.diag(covariance)
+    relaxed = variances / np.float32(RELAXATION)
+    fitted, gains = np.empty_like(diagonal), np.empty_like(diagonal)
+    for _ in range(MAX_SWEEPS):
+        moved = 0.0
+        for gene in range(n_genes):
+            for k in range(n_genes):
+                fitted[k] = 0
+                gains[k] = np.float32(1) / (relaxed[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
+            for other in range(n_genes):
+                slope = slopes[gene, other]
+                if slope != 0:
+                    for k in range(n_genes):
+                        fitted[k] += slope * covariance[other, k]
+
+            # A well-predicted gene has an ill-conditioned column, where small steps can be far from the answer.
+            caution, first = max(diagonal[gene] / 4, 1), zero
+            for _ in range(MAX_PASSES):
+                largest = zero
+                for other in range(n_genes):
+                    slope = slopes[gene, other]
+                    pull = correlation[gene, other] + relaxed[other] * slope - fitted[other]
+                    excess = abs(pull) - lasso[gene, other]
+                    if other == gene or (slope == 0 and excess <= 0):
+                        continue
+                    slopes[gene, other] = np.copysign(max(excess, zero), pull) * gains[other]
+                    step = slopes[gene, other] - slope
+                    largest = max(largest, abs(step))
+                    for k in range(n_genes):
+                        fitted[k] += step * covariance[other, k]
+                first = max(first, largest)
+                if largest * caution < max(tolerance, haste * first):
+                    break
+            moved = max(moved, first * caution)
+
+            fitted[gene] = variances[gene]
+            residual = variances[gene]
+            for k in range(n_genes):
+                residual -= slopes[gene, k] * fitted[k]
+            if not residual > 0:
+                return False
+            diagonal[gene] = 1 / residual
+            for k in range(n_genes):
+                covariance[gene, k] = fitted[k]
+            for k in range(n_genes):
+                covariance[k, gene] = fitted[k]
+        if moved < tolerance:
+            return True
+    return False
+
+
+class Solver:
+    """Solves a run of similar problems, starting each from the answer to the one before."""
+
+    def __init__(self, n_genes: int) -> None:
+        self.tolerance = min(TOLERANCE, TOLERANCE_PER_GENE * n_genes)
+        self.slopes = np.zeros((n_genes, n_genes), np.float32)
+        self.diagonal = np.ones(n_genes, np.float32)
+        self.slack: np.ndarray | None = None  # W − S, which changes less between neighbours than W does
+
+    def solve(self, correlation: np.ndarray, lasso: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, bool]:
+        """Return Θ and whether it converged. `correlation` is positive semi-definite and `ridge` has no diagonal."""
+        # Each attempt is slower and safer than the last: a warm W may not be positive definite and a hasty column may
+        # spoil that, but the cold W is, and exact columns keep it so.
+        for haste in (HASTE, HASTE / 10, 0.0):
+            if self.slack is None:
+                self.slopes[:], self.diagonal[:] = 0, 1
+                self.slack = -np.min(lasso, where=~np.eye(len(lasso), dtype=bool), initial=1) * correlation
+            np.fill_diagonal(self.slack, lasso.diagonal())
+            covariance, tolerance = correlation + self.slack, self.tolerance if haste else self.tolerance / 10
+            converged = _descend(correlation, lasso, ridge, covariance, self.slopes, self.diagonal, tolerance, haste)
+            self.slack = covariance - correlation if converged else None
+            if converged:
+                break
+        if not converged and not (np.abs(self.slopes) < 1e3).all():
+            self.slopes[:] = 0  # diverged: no edges, rather than nonsense
+        precision = self.slopes * (-0.5 * self.diagonal[:, None])
+        precision += precision.T
+        np.fill_diagonal(precision, self.diagonal)
+        return precision, converged
+
+
+def partial_correlation(precision: np.ndarray) -> np.ndarray:
+    """Eq. 8, for every pair of genes. The diagonal is −1 and means nothing."""
+    scale = precision.diagonal() ** -0.5
+    return np.clip(precision * scale * -scale[:, None], -1, 1)

@@ -1,0 +1,106 @@
+"""Everything that a CeSpGRN fit reads from the data, checked before any fitting."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from anndata import AnnData
+
+from grnscape._cespgrn.cells import Cells
+from grnscape._cespgrn.prior import Prior
+from grnscape._cespgrn.settings import Settings
+from grnscape._cespgrn.size import peak_bytes
+from grnscape._data.expression import Expression
+from grnscape._data.matrix import matrix_name
+from grnscape._data.modality import Data, obs_groups, obsm_array
+from grnscape._data.names import Selection, require_unique_genes, select, show
+from grnscape._data.space import read_positions
+from grnscape._runtime import count_workers, require_memory
+
+MIN_CELLS = 3
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Where in the data each input lies. ``tl.cespgrn`` describes the fields."""
+
+    layer: str | None = None
+    counts: bool | None = None
+    kernel: str = "expression"
+    use_rep: str | None = None
+    spatial_key: str = "spatial"
+    library_key: str | None = None
+    batch_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The arrays to fit."""
+
+    cells: Cells
+    slides: np.ndarray
+    """Each cell's slide, as a number."""
+    genes: np.ndarray
+    """A mask of the fitted genes in ``var``."""
+    prior: Prior
+
+
+def read_problem(
+    data: Data,
+    rna: AnnData,
+    sources: Sources,
+    settings: Settings,
+    *,
+    genes: Selection | None,
+    tfs: Selection | None,
+    n_jobs: int | None,
+) -> Problem:
+    """Read and check the input, the cheap parts first."""
+    if rna.n_obs < MIN_CELLS:
+        raise ValueError(f"A correlation needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
+    require_unique_genes(rna)
+    chosen = None if genes is None else select(genes, rna.var, "genes")
+    is_tf = None if tfs is None else select(tfs, rna.var, "tfs", partial=True)
+    slides, batches = (
+        np.zeros(rna.n_obs, np.intp) if key is None else obs_groups(data, rna, key).codes.astype(np.intp)
+        for key in (sources.library_key, sources.batch_key)
+    )
+    spatial = sources.kernel == "spatial"
+    if spatial:
+        coordinates = read_positions(data, rna, sources.spatial_key, sources.library_key)
+    else:
+        coordinates = None if sources.use_rep is None else obsm_array(data, rna, sources.use_rep)
+    if chosen is not None:
+        _check_genes(rna, chosen, is_tf, slides, settings, n_jobs)
+
+    expression = Expression(rna, sources.layer, counts=sources.counts, undo_normalisation=settings.n_neighbors is None)
+    if expression.has_negatives and settings.zeros != "tie":
+        raise ValueError(
+            f"`zeros={settings.zeros!r}` needs the zeros, but {matrix_name(sources.layer)} has negative values, as "
+            "after scaling. Pass a `layer` of counts or log-normalised values, or use `zeros='tie'`."
+        )
+    chosen, context = expression.choose_genes(chosen, is_tf)
+    _check_genes(rna, chosen, is_tf, slides, settings, n_jobs)
+
+    columns = np.flatnonzero(context)[rna.var_names[context].argsort()]  # by name, so the order of var changes nothing
+    fitted = rna.var_names[columns].get_indexer(rna.var_names[chosen])
+    cells = Cells(expression.columns(columns), fitted, expression.depth, batches, coordinates, spatial)
+    return Problem(cells, slides, chosen, Prior(None if is_tf is None else is_tf[chosen]))
+
+
+def _check_genes(
+    rna: AnnData,
+    genes: np.ndarray,
+    is_tf: np.ndarray | None,
+    slides: np.ndarray,
+    settings: Settings,
+    n_jobs: int | None,
+) -> None:
+    if (n_genes := int(genes.sum())) < 2:
+        raise ValueError(f"A network needs at least 2 `genes`, and there are {n_genes} to fit.")
+    if is_tf is not None and not is_tf[genes].any():
+        raise ValueError(f"None of `tfs` ({show(rna.var_names[is_tf])}) is fitted. Name them in `genes` too.")
+    require_memory(
+        peak_bytes(np.bincount(slides).tolist(), n_genes, settings, count_workers(n_jobs)),
+        f"Fitting {rna.n_obs:,} cells × {n_genes:,} genes with the {settings.preset} preset",
+        "Fit fewer `genes`, or lower `n_anchors`.",
+    )

@@ -1,0 +1,12 @@
+from ._enrichment import enrichment as enrichment
+from ._evidence import evidence as evidence
+from ._export import graph as graph
+from ._export import write_graphml as write_graphml
+from ._hubs import hubs as hubs
+from ._hubs import variable_edges as variable_edges
+from ._networks import edges as edges
+from ._networks import network as network
+from ._networks import tensor as tensor
+from ._regulons import regulons as regulons
+from ._tests import differential as differential
+from ._tests import rewiring as rewiring

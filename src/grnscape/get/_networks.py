@@ -1,0 +1,142 @@
+"""Reading the networks of ``tl.cespgrn``."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from anndata.utils import make_index_unique
+
+from grnscape._data.modality import Data, modality, obs_column
+from grnscape._data.names import Selection, select
+from grnscape._data.networks import Edges, Networks, edge_labels
+from grnscape._runtime import require_memory
+
+
+def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", rna_mod: str = "rna") -> np.ndarray:
+    """Return every cell's network as one array.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    cells
+        Names, which keep their order, or a mask. All cells by default.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    Partial correlations, cells × genes × genes, with the genes of ``uns[key]["genes"]`` and a zero diagonal.
+    An array that would not fit in memory is refused.
+    """
+    rna = modality(data, rna_mod)
+    networks, rows = Networks(rna, key), _rows(rna, cells)
+    shape = len(rows), len(networks.genes), len(networks.genes)
+    job = "A tensor of {:,} cells × {:,} × {:,} genes".format(*shape)
+    require_memory(6.0 * np.prod(shape, dtype=float), job, "Ask for fewer `cells`, or use `get.edges`.")
+    pairs = networks.present(rows)
+    first, second = networks.first[pairs], networks.second[pairs]
+    result = np.zeros(shape, np.float32)
+    for network, weights in zip(result, networks.weights(pairs, rows), strict=True):
+        network[first, second] = network[second, first] = weights
+    return result
+
+
+def edges(
+    data: Data,
+    *,
+    edges: Edges | None = None,
+    cells: Selection | None = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+) -> AnnData:
+    """Return edge weights as an AnnData of cells × edges, on which scanpy's tools and plots work.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    edges
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. By default, every edge that has a
+        weight in one of the cells.
+    cells
+        Names, which keep their order, or a mask. All cells by default.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    Partial correlations in ``X``; ``source``, ``target`` and ``directed`` in ``var``; and copies of the cells' ``obs``,
+    dense ``obsm`` and colours.
+    """
+    rna = modality(data, rna_mod)
+    networks, rows = Networks(rna, key), _rows(rna, cells)
+    pairs = networks.present(rows) if edges is None else networks.find(edges)[0]
+    var = networks.name(pairs)
+    return AnnData(
+        networks.weights(pairs, rows),
+        obs=rna.obs.iloc[rows].copy(),
+        var=var.set_axis(make_index_unique(edge_labels(var))),
+        obsm={name: np.asarray(array)[rows] for name, array in rna.obsm.items() if isinstance(array, np.ndarray)},
+        uns={name: list(colours) for name, colours in rna.uns.items() if name.endswith("_colors")},
+    )
+
+
+def network(
+    data: Data,
+    *,
+    cells: Selection | None = None,
+    groupby: str | None = None,
+    group: object = None,
+    min_weight: float = 0.0,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+) -> pd.DataFrame:
+    """Return the network of one cell, or the mean network of a group or of all cells.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    cells
+        One cell's name, several names, or a mask.
+    groupby, group
+        An ``obs`` column and one of its values, instead of `cells`.
+    min_weight
+        Keep edges whose absolute weight is above this.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    ``source``, ``target``, ``weight`` and ``directed``, strongest first. Where `directed` is False, the order of the
+    two genes means nothing.
+    """
+    rna = modality(data, rna_mod)
+    networks = Networks(rna, key)
+    if (groupby is None) != (group is None) or (groupby is not None and cells is not None):
+        raise ValueError("Give either `cells`, or `groupby` together with `group`.")
+    if groupby is not None:
+        column = obs_column(data, rna, groupby)
+        if not (cells := column.isin([group]).to_numpy()).any():
+            raise KeyError(
+                f"No cell has {group!r} in obs[{groupby!r}]. It has {column.dropna().unique().tolist()[:20]}."
+            )
+    weights = networks.mean(_rows(rna, cells))
+    pairs = np.flatnonzero(np.abs(weights) > min_weight)
+    pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
+    return networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+
+
+def _rows(rna: AnnData, cells: Selection | None) -> np.ndarray:
+    """Return the positions of `cells`, in the order of their names if those are given."""
+    if cells is None:
+        return np.arange(rna.n_obs)
+    mask = select(cells, rna.obs, "cells")
+    named = pd.api.types.is_list_like(cells, allow_sets=False) and pd.api.types.infer_dtype(cells) == "string"
+    return rna.obs_names.get_indexer_for(list(cells)) if named else np.flatnonzero(mask)  # type: ignore[arg-type]

@@ -1,0 +1,140 @@
+"""An edge's weight in each cell: along pseudotime, in space and on an embedding."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from anndata import AnnData
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from grnscape._data.modality import Data, modality
+from grnscape._data.networks import Edges, Networks, edge_labels
+from grnscape.pl._cells import along_pseudotime, in_space, on_embedding
+
+LABEL = "partial correlation"
+
+
+def edge_pseudotime(
+    data: Data,
+    edges: Edges,
+    *,
+    pseudotime: str = "dpt_pseudotime",
+    branch_key: str | None = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+    ax: Axes | None = None,
+) -> Axes | Figure:
+    """Plot edge weights along pseudotime: a point for each cell, and a smooth curve for each branch.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    edges
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+    pseudotime
+        An ``obs`` column. Cells where it is NaN or infinite are left out and counted in the log.
+    branch_key
+        An ``obs`` column that names each cell's branch.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw one edge.
+
+    Returns
+    -------
+    The Axes for one edge, or the Figure for several.
+    """
+    rna = modality(data, rna_mod)
+    weights = edge_weights(rna, edges, key)
+    return along_pseudotime(
+        data, rna, weights, pseudotime=pseudotime, branch_key=branch_key, label=LABEL, signed=True, ax=ax
+    )
+
+
+def edge_spatial(
+    data: Data,
+    edges: Edges,
+    *,
+    spatial_key: str | None = None,
+    library_key: str | None = None,
+    dimensions: Sequence[int] | None = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+    ax: Axes | None = None,
+) -> Axes | Figure:
+    """Plot edge weights at the cells' positions, over the tissue image if ``uns["spatial"]`` has one.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    edges
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+    spatial_key
+        The positions in ``obsm``. By default, the fit's.
+    library_key
+        An ``obs`` column of slides, each of which gets a panel. By default, the fit's.
+    dimensions
+        Which columns of the positions to draw: two, or three for a 3-D view. By default, the two widest.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw one panel.
+
+    Returns
+    -------
+    The Axes for one panel, or the Figure for several.
+    """
+    rna = modality(data, rna_mod)
+    weights, params = edge_weights(rna, edges, key), rna.uns[key]["params"]
+    return in_space(
+        data,
+        rna,
+        weights,
+        spatial_key=spatial_key or params["spatial_key"],
+        library_key=library_key or params.get("library_key"),
+        dimensions=dimensions,
+        label=LABEL,
+        signed=True,
+        ax=ax,
+    )
+
+
+def edge_embedding(
+    data: Data, edges: Edges, *, basis: str = "umap", key: str = "cespgrn", rna_mod: str = "rna", ax: Axes | None = None
+) -> Axes | Figure:
+    """Plot edge weights on an embedding.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    edges
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+    basis
+        An ``obsm`` entry, with or without its ``X_``.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw one edge.
+
+    Returns
+    -------
+    The Axes for one edge, or the Figure for several.
+    """
+    rna = modality(data, rna_mod)
+    return on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, label=LABEL, signed=True, ax=ax)
+
+
+def edge_weights(rna: AnnData, edges: Edges, key: str) -> pd.DataFrame:
+    """Return cells × edges, labelled as the user named them."""
+    networks = Networks(rna, key)
+    pairs, names = networks.find(edges)
+    return pd.DataFrame(networks.weights(pairs), columns=edge_labels(names))

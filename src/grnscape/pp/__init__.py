@@ -1,0 +1,5 @@
+"""Preprocessing: linking peaks to genes and to transcription factors."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
