@@ -55,6 +55,31 @@ class GgeraphfSlots(Slots):
         """In ``var``: each gene's block."""
         return f"{self.key}_module"
 
+    @property
+    def specificity(self) -> str:
+        """In ``varm``: how specific each gene is to each factor."""
+        return f"{self.key}_specificity"
+
+    @property
+    def batch_effects(self) -> str:
+        """In ``varm``: what each batch multiplies each gene by."""
+        return f"{self.key}_batch_effects"
+
+    @property
+    def input_graph(self) -> str:
+        """In ``varp``: the 0/1 graph that was fitted."""
+        return f"{self.key}_input"
+
+    @property
+    def draws(self) -> str:
+        """In ``obsm`` and ``varm``: a sampler's draws of W and H."""
+        return f"{self.key}_draws"
+
+    @property
+    def interval(self) -> str:
+        """In ``obsm`` and ``varm``: a sampler's credible intervals for W and H."""
+        return f"{self.key}_interval"
+
 
 def stored_result(adata: AnnData, slots: Slots, tool: str) -> dict:
     """Return ``uns[key]`` once sure that `tool` wrote it, in a known format, for all of these cells."""

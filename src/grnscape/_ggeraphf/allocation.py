@@ -1,0 +1,126 @@
+"""Splitting each count among the factors, in proportion to W[cell, k] × H[gene, k].
+
+The split makes the rest of the count model conjugate. Only non-zeros are visited, and only the totals for each cell
+and each gene are kept.
+"""
+
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from grnscape._ggeraphf.lanes import add_scaled, dot, load, padded, store
+
+Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]  # `map`, or a thread pool's
+
+NONZEROS_PER_CHUNK = 250_000
+ONE_BY_ONE = 6  # up to this many counts for each factor, drawing them singly beats a chain of binomials
+
+
+class Allocation(NamedTuple):
+    """Counts given to each factor, and Σ x log(W Hᵀ)."""
+
+    cells: np.ndarray
+    genes: np.ndarray
+    log_rates: float
+
+
+def expected_allocation(
+    counts: sparse.csr_array, weights: np.ndarray, loadings: np.ndarray, mapper: Mapper = map
+) -> Allocation:
+    """Split the counts in expectation. Chunks depend on the data alone, so the sums ignore the number of threads."""
+    cells, genes = padded(weights), padded(loadings)
+    by_cell, width = np.zeros_like(cells), (0,) * cells.shape[1]
+
+    def split(rows: tuple[int, int]) -> tuple[np.ndarray, float]:
+        start, stop = rows
+        values = counts.data[counts.indptr[start] : counts.indptr[stop]]
+        by_gene, rates = np.zeros_like(genes), np.empty_like(values)
+        _sweep(counts.indptr, counts.indices, counts.data, start, stop, cells, genes, by_cell, by_gene, rates, width)
+        np.log(rates, out=rates)
+        return by_gene, float(np.multiply(rates, values, out=rates).sum())
+
+    cuts = np.searchsorted(counts.indptr, np.arange(0, counts.nnz, NONZEROS_PER_CHUNK))
+    by_gene, log_rates = np.zeros(genes.shape), 0.0
+    for part, log_rate in mapper(split, pairwise(np.unique([*cuts, len(cells)]))):
+        by_gene += part
+        log_rates += log_rate
+    n_factors = weights.shape[1]
+    return Allocation(by_cell[:, :n_factors] * weights, by_gene[:, :n_factors] * loadings, log_rates)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _sweep(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    start: int,
+    stop: int,
+    cells: np.ndarray,
+    genes: np.ndarray,
+    by_cell: np.ndarray,
+    by_gene: np.ndarray,
+    rates: np.ndarray,
+    width: tuple[int, ...],
+) -> None:
+    """Add (X / W Hᵀ) H to `by_cell` and (X / W Hᵀ)ᵀ W to `by_gene`, and leave the non-zeros' W Hᵀ in `rates`."""
+    first = np.uint64(indptr[start])  # unsigned positions spare numba's test for negative ones
+    for cell in range(start, stop):
+        weights, total = load(cells, cell, width), load(by_cell, cell, width)
+        entries = range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1]))
+        for entry in entries:
+            rates[entry - first] = dot(weights, load(genes, indices[entry], width))
+        for entry in entries:
+            gene, ratio = indices[entry], values[entry] / rates[entry - first]
+            total = add_scaled(total, ratio, load(genes, gene, width))
+            store(by_gene, gene, add_scaled(load(by_gene, gene, width), ratio, weights))
+        store(by_cell, cell, total)
+
+
+def drawn_allocation(
+    counts: sparse.csr_array, weights: np.ndarray, loadings: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split each count by a multinomial draw. Return the totals of cells and of genes."""
+    by_cell, by_gene = np.zeros(weights.shape), np.zeros(loadings.shape)
+    _draw(counts.indptr, counts.indices, counts.data, weights, loadings, by_cell, by_gene, rng)
+    return by_cell, by_gene
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _draw(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    loadings: np.ndarray,
+    by_cell: np.ndarray,
+    by_gene: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    n_factors = weights.shape[1]
+    below = np.zeros(n_factors + 1)  # the rate of the factors before each one
+    for cell in range(len(weights)):
+        for entry in range(indptr[cell], indptr[cell + 1]):
+            gene, left, last = np.uint32(indices[entry]), int(values[entry]), n_factors - 1
+            rate = 0.0
+            for factor in range(n_factors):
+                rate += weights[cell, factor] * loadings[gene, factor]
+                below[factor + 1] = rate
+            while last > 0 and left > ONE_BY_ONE * last:
+                taken = rng.binomial(left, 1 - below[last] / below[last + 1])
+                by_cell[cell, last] += taken
+                by_gene[gene, last] += taken
+                left, last = left - taken, last - 1
+            if last == 0:
+                by_cell[cell, 0] += left
+                by_gene[gene, 0] += left
+                continue
+            for _ in range(left):
+                point, chosen = rng.random() * below[last + 1], 0
+                for factor in range(last):
+                    chosen += point >= below[factor + 1]
+                by_cell[cell, chosen] += 1
+                by_gene[gene, chosen] += 1

@@ -1,0 +1,131 @@
+"""Checking a GGeraPHF fit: its number of factors, its reconstruction and its convergence."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from grnscape._data.counts import read_counts
+from grnscape._data.factors import Factors, read_batches
+from grnscape._data.modality import Data, modality
+from grnscape._ggeraphf import quality
+from grnscape._ggeraphf.model import Model
+from grnscape._ggeraphf.pipeline import GOOD_RHAT
+from grnscape.pl._cells import drawn, panels
+
+MOST_ENTRIES = 2_000_000
+
+
+def factor_selection(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax: Axes | None = None) -> Axes:
+    """Plot the held-out likelihood of each number of factors that was tried, and mark the choice.
+
+    Error bars are the standard error, over cells, of the difference from the chosen fit.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The Axes.
+    """
+    result = Factors(modality(data, rna_mod), key).result
+    if "selection" not in result:
+        raise KeyError(f"The number of factors in uns[{key!r}] was given, not chosen. Fit with `n_factors=None`.")
+    selection, chosen = result["selection"], result["params"]["n_factors"]
+    (ax,) = panels(1, ax)
+    ax.errorbar(selection["n_factors"], selection["log_likelihood"], selection["error"], marker="o")
+    ax.axvline(chosen, color="grey", ls="--")
+    ax.set(xlabel="factors", ylabel="held-out log-likelihood per count", title=f"{chosen} factors chosen")
+    ax.locator_params("x", integer=True)
+    return ax
+
+
+def reconstruction(
+    data: Data, *, layer: str | None = None, key: str = "ggeraphf", rna_mod: str = "rna", ax: Axes | None = None
+) -> Axes:
+    """Plot expected against observed counts, with R² and the regression line's equation.
+
+    The figures use every fitted entry. The picture uses evenly spaced cells, up to two million entries.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
+    layer
+        Layer of counts. By default the one that was fitted.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The Axes.
+    """
+    rna = modality(data, rna_mod)
+    fitted = Factors(rna, key)
+    params = fitted.result["params"]
+    counts = read_counts(rna, layer or params.get("layer"), fitted.modules >= 0, fractional=params["fractional"])
+    batches = read_batches(data, rna, params.get("batch_key"))
+    model = Model(counts.matrix, batches.codes[counts.cells])
+    state = fitted.state(counts.cells, counts.genes, batches.categories)
+    fit = quality.reconstruction(model, state)
+
+    cells = np.arange(0, rna.n_obs, 1 + rna.n_obs * len(counts.genes) // MOST_ENTRIES)
+    expected = state.weights[cells] @ state.loadings.T * state.effects[model.batches[cells]]
+    x, y = np.log1p(counts.matrix[cells].toarray().ravel()), np.log1p(expected.ravel())
+    top = max(x.max(), y.max())
+    (ax,) = panels(1, ax, size=(5, 4.2))
+    bins = ax.hexbin(x, y, gridsize=45, bins="log", mincnt=1, extent=(0, top, 0, top), linewidths=0.1)
+    ax.figure.colorbar(bins, ax=ax, label="entries", shrink=0.7)
+    ax.axline((0, 0), slope=1, color="grey", lw=0.8)
+    title = f"R² = {fit['r2']:.3f},  y = {fit['slope']:.3f}x {fit['intercept']:+.3f}"
+    ax.set(xlabel="log(1 + observed count)", ylabel="log(1 + expected count)", title=title, aspect="equal")
+    return ax
+
+
+def convergence(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax: Axes | None = None) -> Axes | Figure:
+    """Plot the variational bound by step or, for a sampler, each chain's log-likelihood beside R-hat and ESS.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw a variational fit.
+
+    Returns
+    -------
+    The Axes for a variational fit, or the Figure for a sampler.
+    """
+    result = Factors(modality(data, rna_mod), key).result
+    if "trace" not in result:
+        raise KeyError(f"The cells in uns[{key!r}] were projected. Plot the reference's convergence.")
+    axes = panels(3 if "chains" in result else 1, ax)
+    axes[0].set_title("converged" if result["converged"] else "not converged")
+    if "chains" not in result:
+        axes[0].plot(result["trace"].max() - result["trace"])
+        axes[0].set(xlabel="step", ylabel="evidence bound, below its best", yscale="symlog", ylim=(0, None))
+        return axes[0]
+    axes[0].plot(result["chains"].T, lw=0.6)
+    axes[0].set(xlabel="draw", ylabel="log-likelihood")
+    for panel, name, label in zip(axes[1:], ("rhat", "ess"), ("R-hat", "effective sample size"), strict=True):
+        for place, values in enumerate(result[name].values()):
+            panel.plot(np.sort(values), place + 0.7 * ((np.arange(len(values)) + 0.5) / len(values) - 0.5), ".", ms=4)
+        panel.set_yticks(range(len(result[name])), [quantity.replace("_", " ") for quantity in result[name]])
+        panel.set_xlabel(label)
+    axes[1].axvline(GOOD_RHAT, color="grey", ls="--")
+    return drawn(axes)

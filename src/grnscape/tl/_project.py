@@ -1,0 +1,82 @@
+"""Scoring new cells against a GGeraPHF fit."""
+
+from copy import deepcopy
+
+import numpy as np
+
+from grnscape._data.counts import read_counts
+from grnscape._data.factors import Factors, read_batches, require_free_key, write_factors
+from grnscape._data.modality import Data, modality, require_writable
+from grnscape._data.names import match_names, require_unique_genes
+from grnscape._data.slots import GgeraphfSlots
+from grnscape._ggeraphf.model import Model
+from grnscape._ggeraphf.pipeline import Fit
+from grnscape._ggeraphf.projection import project_cells
+from grnscape._ggeraphf.quality import reconstruction
+
+INHERITED = ("fingerprint", "budget_rates", "model_scale", "scale")
+
+
+def project(
+    data: Data,
+    reference: Data,
+    *,
+    layer: str | None = None,
+    batch_key: str | None = None,
+    fractional: bool = False,
+    key: str = "ggeraphf",
+    key_added: str | None = None,
+    rna_mod: str = "rna",
+) -> None:
+    """Score new cells against the factors of a GGeraPHF fit, which stay fixed.
+
+    Genes are matched by name. Those that `data` lacks count as unmeasured, not as zero.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData with raw counts of the new cells.
+    reference
+        AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
+    layer
+        Layer of counts to use instead of ``X``.
+    batch_key
+        An ``obs`` column of `data`. A batch that the fit knows by name keeps its effects, and another gets its own.
+        By default the fit's `batch_key`, if `data` has that column.
+    fractional
+        Accept counts that are not whole, as after correcting for ambient RNA.
+    key
+        The fit's `key_added`.
+    key_added
+        Name of the result in `data`. By default `key`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    Nothing. It writes the new cells' ``obsm["X_ggeraphf"]`` and ``obsm["ggeraphf_scores"]``, and the fit's loadings,
+    specificity and modules, so that the plots of factors work on `data`. The networks stay with `reference`.
+    """
+    rna, slots = modality(data, rna_mod), GgeraphfSlots(key if key_added is None else key_added)
+    fitted = Factors(modality(reference, rna_mod), key)
+    require_writable(rna)
+    require_free_key(rna, slots)
+    require_unique_genes(rna)
+    shared = match_names(fitted.adata.var_names[fitted.modules >= 0], rna.var, "reference", partial=True)
+    if batch_key is None and (column := fitted.result["params"].get("batch_key")) in (*rna.obs, *data.obs):
+        batch_key = column
+    batches = read_batches(data, rna, batch_key)
+    counts = read_counts(rna, layer, shared, fractional=fractional)
+
+    genes = fitted.adata.var_names.get_indexer(rna.var_names[counts.genes])
+    model, notes = Model(counts.matrix, batches.codes[counts.cells]), {n: deepcopy(fitted.result[n]) for n in INHERITED}
+    is_new = ~batches.categories.isin(fitted.result["batches"]) & (batch_key is not None)
+    to_model = notes["model_scale"] / notes["scale"]
+    fixed = fitted.state(slice(0), genes, batches.categories)
+    state = project_cells(model, fixed, to_model, notes["budget_rates"][0], is_new)
+
+    params = {"layer": layer, "batch_key": batch_key, "fractional": fractional, "n_factors": len(fitted.names)}
+    notes["params"] = {name: value for name, value in params.items() if value is not None}
+    notes["batches"] = np.asarray(batches.categories, object)
+    specificity = fitted.get("varm", fitted.slots.specificity)[genes]
+    write_factors(rna, slots, Fit(state, specificity, {"reconstruction": reconstruction(model, state)}), counts, notes)
