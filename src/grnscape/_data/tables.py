@@ -40,16 +40,22 @@ def read_names(path: str | os.PathLike) -> list[str]:
     return names[1:] if names and _plain(names[0]) in LIST_HEADERS else names
 
 
-def read_table(table: Table, argument: str, required: Headers, optional: Headers | None = None) -> pd.DataFrame:
-    """Return the wanted columns as trimmed text under their own names, without blank rows."""
+def load_table(table: Table, argument: str, *layouts: Headers) -> pd.DataFrame:
+    """Return a whole table that has the columns of one of the `layouts`, counting its index as a column."""
     if isinstance(table, str | os.PathLike):
-        table = _parse(read_text(table), argument, required)
+        return _parse(read_text(table), argument, layouts)
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"`{argument}` must be a DataFrame or a file's path, not {type(table).__name__}.")
-    if not _has_columns(table.columns, required):
-        table = table.reset_index()
-    if not _has_columns(table.columns, required):
-        raise ValueError(f"`{argument}` needs the columns {list(required)}. It has {list(table.columns[1:])}.")
+    if any(name is not None for name in table.index.names):
+        table = table.reset_index() if set(table.index.names).isdisjoint(table.columns) else table
+    if not any(has_columns(table.columns, layout) for layout in layouts):
+        raise ValueError(f"`{argument}` needs the columns {_either(layouts)}. It has {list(table.columns)}.")
+    return table
+
+
+def read_table(table: Table, argument: str, required: Headers, optional: Headers | None = None) -> pd.DataFrame:
+    """Return the wanted columns as trimmed text under their own names, without blank rows."""
+    table = load_table(table, argument, required)
     positions = _find_columns(table.columns, {**required, **(optional or {})})
     text = pd.DataFrame({name: table.iloc[:, at].astype("string").str.strip() for name, at in positions.items()})
     text = text.fillna("").astype(object).reset_index(drop=True)
@@ -88,21 +94,28 @@ def _plain(header: object) -> str:
 
 def _find_columns(headers: Iterable[object], wanted: Headers) -> dict[str, int]:
     plain = [_plain(header) for header in headers]
-    found = {name: [plain.index(s) for s in (name, *others) if s in plain] for name, others in wanted.items()}
+    found = {
+        name: [plain.index(s) for s in map(_plain, (name, *others)) if s in plain] for name, others in wanted.items()
+    }
     return {name: positions[0] for name, positions in found.items() if positions}
 
 
-def _has_columns(headers: Iterable[object], wanted: Headers) -> bool:
+def has_columns(headers: Iterable[object], wanted: Headers) -> bool:
+    """Whether every wanted column is there, under one of its headers."""
     return len(_find_columns(headers, wanted)) == len(wanted)
 
 
-def _parse(text: str, argument: str, required: Headers) -> pd.DataFrame:
+def _either(layouts: Sequence[Headers]) -> str:
+    return " or ".join(str(list(layout)) for layout in layouts)
+
+
+def _parse(text: str, argument: str, layouts: Sequence[Headers]) -> pd.DataFrame:
     """Parse from the first line that, split by a usual separator, names the required columns."""
     lines = io.StringIO(text)
     for line in itertools.islice(iter(lines.readline, ""), TITLE_ROWS):
         for separator in SEPARATORS:
             headers = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            if _has_columns(headers, required):
+            if any(has_columns(headers, layout) for layout in layouts):
                 rest = io.StringIO(line + lines.read())
                 return pd.read_csv(rest, sep=separator, dtype=str, keep_default_na=False, skipinitialspace=True)
-    raise ValueError(f"`{argument}` needs a header with the columns {list(required)}. It starts {text[:60]!r}.")
+    raise ValueError(f"`{argument}` needs a header with the columns {_either(layouts)}. It starts {text[:60]!r}.")

@@ -1,0 +1,1 @@
+"""Intervals, annotations and motifs, on arrays and tables alone."""

@@ -1,0 +1,71 @@
+"""Linking peaks to the genes that they may regulate."""
+
+from numbers import Real
+
+from grnscape._data.annotation import link_annotation
+from grnscape._data.links import PEAK_GENE, multiome, write_links
+from grnscape._data.modality import Data
+from grnscape._data.names import show
+from grnscape._data.tables import Table
+from grnscape._runtime import logger
+
+
+def link_peaks(
+    mdata: Data,
+    annotation: Table | None = None,
+    *,
+    upstream: int = 50_000,
+    downstream: int = 0,
+    rna_mod: str = "rna",
+    atac_mod: str = "atac",
+) -> None:
+    """Link each gene to the peaks upstream of its transcription start site (TSS).
+
+    A peak is linked if any of its bases lies in the gene's window, which follows the gene's strand and includes the
+    TSS. Peak names are read as BED intervals, in any usual spelling, and a TSS is 1-based.
+
+    Parameters
+    ----------
+    mdata
+        A MuData with genes and peaks.
+    annotation
+        The path of a GTF (``.gtf`` or ``.gtf.gz``); a table or its path, with the columns ``gene``, ``chrom``, ``tss``
+        and ``strand``; or ready links, with ``peak`` and ``gene``, to which no window applies. By default, the peak
+        annotation that muon read with the data.
+    upstream
+        Length of the window before the TSS, in bases.
+    downstream
+        Length of the window after the TSS, in bases.
+    rna_mod
+        The modality with the genes.
+    atac_mod
+        The modality with the peaks.
+
+    Returns
+    -------
+    Nothing. Writes ``uns["grnscape_peak_gene"]`` in the ATAC modality, with the table ``links`` and
+    ``located_genes``, the genes that the annotation covers. The regulators of any other gene count as unknown.
+
+    Examples
+    --------
+    >>> import grnscape as gs
+    >>> mdata = gs.datasets.simulate_multiome(50)
+    >>> gs.pp.link_peaks(mdata, mdata["atac"].uns["tss"])
+    >>> list(mdata["atac"].uns["grnscape_peak_gene"]["links"])
+    ['peak', 'gene', 'distance']
+    """
+    rna, atac = multiome(mdata, rna_mod, atac_mod)
+    for argument, length in (("upstream", upstream), ("downstream", downstream)):
+        if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
+            raise ValueError(f"`{argument}` must be a whole number of bases, 0 or more. Got {length!r}.")
+
+    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream))
+
+    located = rna.var_names.isin(covered)
+    write_links(atac, PEAK_GENE, links, located_genes=rna.var_names[located], upstream=upstream, downstream=downstream)
+    logger.info(
+        "Linked %d of %d peaks to %d of %d genes, by %d links.",
+        *(links["peak"].nunique(), atac.n_vars, links["gene"].nunique(), rna.n_vars, len(links)),
+    )
+    if len(unknown := rna.var_names[~located]):
+        logger.info("%d genes are not in `annotation`, so any TF may regulate them: %s.", len(unknown), show(unknown))
