@@ -39,7 +39,7 @@ def multiome(mdata: Data, rna_mod: str, atac_mod: str) -> tuple[AnnData, AnnData
     return rna, atac
 
 
-def write_links(atac: AnnData, slot: str, links: pd.DataFrame, **fields: pd.Index | int | float) -> None:
+def write_links(atac: AnnData, slot: str, links: pd.DataFrame, **fields: object) -> None:
     """Store a table with each name written once, beside lists of names and parameters."""
     names = [column for column in ("peak", "gene", "tf", "motif") if column in links]
     table = links.astype(dict.fromkeys(names, "category")).reset_index(drop=True)
@@ -66,10 +66,11 @@ def read_links(atac: AnnData, *, among: Iterable[str] | None = None) -> Links:
     peak_gene, peak_tf = _present(atac, PEAK_GENE), _present(atac, PEAK_TF)
     located, motifs = _names(atac.uns[PEAK_GENE]["located_genes"]), atac.uns[PEAK_TF]
     if "scanned_peaks" in motifs:
-        unscanned = peak_gene[~peak_gene["peak"].isin(motifs["scanned_peaks"])]
-        if len(new := unscanned["peak"][~unscanned["peak"].isin(motifs.get("unread_peaks", []))].unique()):
+        scanned = _names(motifs["scanned_peaks"])
+        if len(new := peak_gene["peak"][~peak_gene["peak"].isin(scanned)].unique()):
             raise ValueError(f"Peaks were linked to genes after the scan for motifs: {show(new)}. {REMEDY}")
-        located = located[~located.isin(unscanned["gene"])]  # a peak without sequence may hold any motif
+        unread = peak_gene["peak"].isin(scanned[~motifs["had_sequence"]])  # these may hold any motif
+        located = located[~located.isin(peak_gene["gene"][unread])]
     if among is not None:
         among = list(among)
         peak_gene, peak_tf = peak_gene[peak_gene["gene"].isin(among)], peak_tf[peak_tf["tf"].isin(among)]

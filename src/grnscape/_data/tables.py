@@ -1,17 +1,17 @@
 """Tables and lists of names, from a DataFrame or from a file as people save it."""
 
 import csv
-import gzip
 import io
 import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+
+from grnscape._genome.files import open_text
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike
 Headers: TypeAlias = Mapping[str, Sequence[str]]  # each column's name, and other headers that mean the same
@@ -23,14 +23,8 @@ LIST_HEADERS = {"gene", "genes", "tf", "tfs", "symbol", "name", "genename", "gen
 
 def read_text(path: str | os.PathLike) -> str:
     """Return the text of a UTF-8 file, which may be gzipped."""
-    if not Path(path).is_file():
-        raise ValueError(f"There is no file {os.fspath(path)!r}.")
-    opener = gzip.open if Path(path).suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as file:
-            return file.read()
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{os.fspath(path)!r} is not UTF-8 text. Save it as CSV UTF-8.") from error
+    with open_text(path, "CSV or plain text") as file:
+        return file.read()
 
 
 def read_names(path: str | os.PathLike) -> list[str]:

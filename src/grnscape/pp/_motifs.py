@@ -1,14 +1,94 @@
 """Linking peaks to the TFs that may bind them."""
 
-from grnscape._data.links import PEAK_TF, multiome, write_links
+import os
+
+from grnscape._data.binding import link_sequences, link_table, motif_owners, peak_sequences
+from grnscape._data.links import PEAK_TF, linked_peaks, multiome, write_links
 from grnscape._data.modality import Data
-from grnscape._data.peaks import PEAK_HEADERS, match_genes, match_links
-from grnscape._data.tables import Table, read_table
+from grnscape._data.tables import Table
+from grnscape._genome.motifs import Motifs, read_motifs
+from grnscape._runtime import count_workers, logger
 
 
-def link_motifs(mdata: Data, *, table: Table, rna_mod: str = "rna", atac_mod: str = "atac") -> None:
-    """Link peaks to TFs, from a table with the columns ``peak`` and ``tf``."""
+def link_motifs(
+    mdata: Data,
+    *,
+    genome: str | os.PathLike | None = None,
+    motifs: Motifs | None = None,
+    table: Table | None = None,
+    pvalue: float = 5e-5,
+    ignore_case: bool = False,
+    rna_mod: str = "rna",
+    atac_mod: str = "atac",
+    n_jobs: int | None = None,
+) -> None:
+    """Link peaks to the TFs whose motifs they hold, by scanning a genome or from a ready table.
+
+    The scan covers both strands of the peaks that :func:`link_peaks` gave a gene, and the motifs of those TFs that
+    the RNA has. A dimer such as ``FOS::JUN`` links to both TFs.
+
+    Parameters
+    ----------
+    mdata
+        A MuData with genes and peaks.
+    genome
+        The path of the FASTA that the peaks were called on. It may be gzipped, and needs no index.
+    motifs
+        The path of a JASPAR or MEME file, a JASPAR release, or a list of these. By default ``"JASPAR2024"``. A release
+        stands for its core vertebrate motifs, and needs the ``jaspar`` extra.
+    table
+        Ready links, in place of `genome` and `motifs`: a table or its path, with the columns ``peak`` and ``tf``.
+    pvalue
+        How often random bases may match a motif, at one position of one strand. A motif's best word always matches.
+    ignore_case
+        Whether a TF that matches no gene exactly may match one in another case. JASPAR names each motif after the
+        species it was measured in, so ``Sox2`` stands for human ``SOX2`` only with this.
+    rna_mod
+        The modality with the genes.
+    atac_mod
+        The modality with the peaks.
+    n_jobs
+        Number of threads. By default, all cores.
+
+    Returns
+    -------
+    Nothing. Writes ``uns["grnscape_peak_tf"]`` in the ATAC modality, with the table ``links`` and ``known_tfs``, the
+    genes that have a motif or a row in `table`. The targets of any other TF count as unknown.
+
+    Examples
+    --------
+    >>> import grnscape as gs
+    >>> mdata = gs.datasets.simulate_multiome(50, n_tfs=3)
+    >>> gs.pp.link_motifs(mdata, table=mdata["atac"].uns["peak_tf"])
+    >>> mdata["atac"].uns["grnscape_peak_tf"]["known_tfs"].tolist()
+    ['gene0', 'gene1', 'gene2']
+    """
     rna, atac = multiome(mdata, rna_mod, atac_mod)
-    links = read_table(table, "table", {"peak": PEAK_HEADERS, "tf": []})
-    tfs = match_genes(links["tf"], rna, "table")
-    write_links(atac, PEAK_TF, match_links(links, tfs, atac, "table"), known_tfs=rna.var_names[rna.var_names.isin(tfs)])
+    if not 0 < pvalue < 1:
+        raise ValueError(f"`pvalue` must lie between 0 and 1. Got {pvalue!r}.")
+    count_workers(n_jobs)
+
+    if table is not None and genome is None and motifs is None:
+        links, tfs = link_table(table, rna, atac, ignore_case)
+        scan = {}
+    elif table is None and genome is not None:
+        peaks, collection = linked_peaks(atac), read_motifs(motifs)
+        tfs = motif_owners(collection, rna, ignore_case)
+        sequences = peak_sequences(genome, peaks)
+        links = link_sequences(sequences, collection, tfs, pvalue, n_jobs)
+        scan = {"pvalue": pvalue, "scanned_peaks": peaks, "had_sequence": peaks.isin(sequences.index)}
+    else:
+        raise ValueError("Pass either a FASTA as `genome`, with or without `motifs`, or ready links as `table`.")
+
+    known = rna.var_names[rna.var_names.isin(tfs)]
+    write_links(atac, PEAK_TF, links, known_tfs=known, **scan)
+    logger.info(
+        "Linked %d of %d peaks to %d of %d TFs, by %d links.",
+        *(
+            links["peak"].nunique(),
+            len(scan.get("scanned_peaks", atac.var)),
+            links["tf"].nunique(),
+            len(known),
+            len(links),
+        ),
+    )

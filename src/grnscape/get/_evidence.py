@@ -1,0 +1,90 @@
+"""The peaks and motifs behind an edge."""
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from grnscape._data.links import read_links
+from grnscape._data.matrix import matrix_name, row_blocks
+from grnscape._data.modality import Data, modality, obs_column
+from grnscape._data.names import match_names
+from grnscape._runtime import logger
+
+COLUMNS = ["tf", "gene", "peak", "distance", "motif", "score"]
+
+
+def evidence(
+    data: Data,
+    source: str,
+    target: str,
+    *,
+    groupby: str | None = None,
+    layer: str | None = None,
+    rna_mod: str = "rna",
+    atac_mod: str = "atac",
+) -> pd.DataFrame:
+    """Return the peaks that lie by one gene of an edge and hold a motif of the other, in either direction.
+
+    Parameters
+    ----------
+    data
+        A MuData after ``pp.link_peaks`` and ``pp.link_motifs``, or its ATAC modality. It needs no fit.
+    source
+        One gene of the edge.
+    target
+        The other gene.
+    groupby
+        A column of ``obs``, to see in which groups of cells each peak is open.
+    layer
+        The ATAC layer in which a value above 0 means open. By default ``X``.
+    rna_mod
+        The modality with the genes.
+    atac_mod
+        The modality with the peaks.
+
+    Returns
+    -------
+    A row for each peak and direction, with ``tf``, ``gene``, ``peak``, and ``open``, the share of cells in which the
+    peak was seen. With `groupby`, ``open_{group}`` is that share in each group. Where the links have them, it also has
+    ``distance`` from the TSS (negative upstream), the TF's best ``motif`` and its ``score`` in bits. It is empty for
+    an edge without such a peak.
+
+    Examples
+    --------
+    >>> import grnscape as gs
+    >>> mdata = gs.datasets.simulate_multiome(50)
+    >>> gs.pp.link_peaks(mdata, mdata["atac"].uns["tss"])
+    >>> gs.pp.link_motifs(mdata, table=mdata["atac"].uns["peak_tf"])
+    >>> source, target = mdata["rna"].uns["true_edges"].iloc[0]
+    >>> list(gs.get.evidence(mdata, source, target, groupby="branch"))
+    ['tf', 'gene', 'peak', 'distance', 'open', 'open_A', 'open_B']
+    """
+    rna, atac = modality(data, rna_mod), modality(data, atac_mod, "atac_mod")
+    if rna is not atac:
+        match_names([source, target], rna.var, "source, target", partial=False)
+    links = read_links(atac, among=[source, target])
+    for tf, gene in ((source, target), (target, source)):
+        if tf in links.known_tfs and gene not in links.located_genes:
+            logger.info("The peaks of %r are unknown, so nothing rules out that %r regulates it.", gene, tf)
+    if source not in links.known_tfs and target not in links.known_tfs:
+        logger.info("Neither %r nor %r has a known motif.", source, target)
+
+    found = links.peak_gene.merge(links.peak_tf, on="peak")
+    found = found[(found["tf"] != found["gene"]) | (source == target)]
+    found = found.iloc[np.argsort(found["tf"] != source, kind="stable")].filter(COLUMNS).reset_index(drop=True)
+    is_open = _open_cells(atac, found["peak"], layer)
+    found["open"] = is_open.mean().to_numpy()
+    if groupby is not None:
+        groups = atac.obs[groupby] if groupby in atac.obs else obs_column(data, rna, groupby)
+        for group, cells in is_open.groupby(groups.reindex(atac.obs_names), observed=True):
+            found[f"open_{group}"] = cells.mean().to_numpy()
+    return found
+
+
+def _open_cells(atac: AnnData, peaks: pd.Series, layer: str | None) -> pd.DataFrame:
+    """Return cells × `peaks`: whether the peak was seen."""
+    columns, repeats = np.unique(atac.var_names.get_indexer(peaks), return_inverse=True)
+    values = np.vstack([block.toarray() for block in row_blocks(atac[:, columns], layer)])
+    if (values < 0).any():
+        raise ValueError(f"The ATAC {matrix_name(layer)} is scaled, so closed peaks are not 0. Pass counts as `layer`.")
+    return pd.DataFrame(values[:, repeats] > 0, index=atac.obs_names)
