@@ -7,7 +7,7 @@ from anndata import AnnData
 
 from grnscape._data.names import show
 from grnscape._data.peaks import PEAK_HEADERS, match_genes, match_links, peak_intervals
-from grnscape._data.tables import Table, as_numbers, has_columns, load_table, read_table
+from grnscape._data.tables import Table, as_numbers, as_positions, has_columns, load_table, read_table
 from grnscape._genome import gtf
 from grnscape._genome.intervals import peaks_near
 
@@ -47,10 +47,9 @@ def link_annotation(
 
 def _read_sites(table: pd.DataFrame, rna: AnnData) -> pd.DataFrame:
     sites = read_table(table, "annotation", SITES)
-    tss, forward = as_numbers(sites["tss"], "annotation"), sites["strand"].map(IS_FORWARD)
-    if (bad := forward.isna() | (tss < 0) | (tss % 1 != 0)).any():
-        row = sites[bad].iloc[0].tolist()
-        raise ValueError(f"`annotation` has the row {row}. Give a whole number as the tss, and + or - as the strand.")
+    tss, forward = as_positions(sites["tss"], "annotation"), sites["strand"].map(IS_FORWARD)
+    if (bad := forward.isna()).any():
+        raise ValueError(f"`annotation` has the row {sites[bad].iloc[0].tolist()}. Give + or - as the strand.")
     return sites.assign(gene=match_genes(sites["gene"], rna, "annotation"), tss=tss, forward=forward)
 
 
@@ -58,7 +57,7 @@ def _link_sites(sites: pd.DataFrame, atac: AnnData, upstream: int, downstream: i
     sites = sites.dropna(subset="gene")
     links = peaks_near(peak_intervals(atac.var_names), sites, upstream, downstream)
     if links.empty:
-        starts = [f"{site.chrom}:{site.tss:.0f}" for site in sites.head(2).itertuples()]
+        starts = [f"{site.chrom}:{site.tss}" for site in sites.head(2).itertuples()]
         raise ValueError(
             f"No peak lies in the window of any gene. The peaks are like {show(atac.var_names[:2])} and the start "
             f"sites like {show(starts)}. Use an annotation of the same genome, with the same chromosome names."

@@ -43,7 +43,8 @@ def match_peaks(names: pd.Series, atac: AnnData, argument: str) -> pd.Series:
     matched = names.where(names.isin(atac.var_names))
     if len(others := parse_peaks(pd.Index(names[matched.isna()].unique()))):
         own = parse_peaks(atac.var_names).drop_duplicates().reset_index(names="own")
-        matched = matched.combine_first(names.map(others.reset_index().merge(own).set_index("peak")["own"]))
+        respelled = others.reset_index().merge(own).set_index("peak")["own"]
+        matched = matched.where(matched.notna(), names.map(respelled).astype(object))
     if matched.isna().all():
         raise KeyError(
             f"`{argument}` has peaks like {show(names.unique()[:2])}, and the data has none of them: its peaks are "

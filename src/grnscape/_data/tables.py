@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -18,20 +19,33 @@ Headers: TypeAlias = Mapping[str, Sequence[str]]  # each column's name, and othe
 
 SEPARATORS = ("\t", ";", ",", "|", " ")
 TITLE_ROWS = 20
-LIST_HEADERS = {"gene", "genes", "tf", "tfs", "symbol", "name", "genename", "genesymbol"}
+LONGEST_HEADER = 100_000
+SPARE_FIELDS = 3  # a row may trail this many separators
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+NAME_LIST = {"gene": ["genes", "tf", "tfs", "symbol", "genename", "genesymbol", "name"]}
+WHOLE = r"[0-9]{1,15}(?:[.,]0+)?|[0-9](?:\.[0-9]+)?e\+0[0-9]|[0-9]\.[0-9]{8,}E\+0[0-8]"  # R's 1e+06, but not 1.82E+08
+GROUPED = r"[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,4}"
 
 
 def read_text(path: str | os.PathLike) -> str:
     """Return the text of a UTF-8 file, which may be gzipped."""
+    if Path(path).suffix.lower() in WORKBOOKS:
+        raise ValueError(f"{os.fspath(path)!r} is a workbook. Save the sheet as CSV UTF-8, or read it with pandas.")
     with open_text(path, "CSV or plain text") as file:
         return file.read()
 
 
 def read_names(path: str | os.PathLike) -> list[str]:
-    """Return the first field of each line of a file, without blank lines and a header."""
-    fields = (re.split("[\t;,]", line)[0].strip().strip('"') for line in read_text(path).splitlines())
-    names = [field for field in fields if field]
-    return names[1:] if names and _plain(names[0]) in LIST_HEADERS else names
+    """Return a file's column of genes under its header or, without one, the first field of each line."""
+    lines = (re.split("[\t;,|]", line) for line in read_text(path).splitlines())
+    rows = [[field.strip().strip('"').strip() for field in line] for line in lines]
+    rows, column = [row for row in rows if any(row) and not row[0].startswith(("#", "sep="))], 0
+    titles = len(list(itertools.takewhile(lambda row: " " in row[0], rows[:TITLE_ROWS])))
+    for number, header in enumerate(rows[: titles + 1]):
+        if found := _find_columns(header, NAME_LIST):
+            rows, column = [row for row in rows[number:] if row != header], found["gene"]
+            break
+    return [row[column] for row in rows if column < len(row) and row[column]]
 
 
 def load_table(table: Table, argument: str, *layouts: Headers) -> pd.DataFrame:
@@ -40,8 +54,8 @@ def load_table(table: Table, argument: str, *layouts: Headers) -> pd.DataFrame:
         return _parse(read_text(table), argument, layouts)
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"`{argument}` must be a DataFrame or a file's path, not {type(table).__name__}.")
-    if any(name is not None for name in table.index.names):
-        table = table.reset_index() if set(table.index.names).isdisjoint(table.columns) else table
+    if any(table.index.names) and set(table.index.names).isdisjoint(table.columns):
+        table = table.reset_index()
     if not any(has_columns(table.columns, layout) for layout in layouts):
         raise ValueError(f"`{argument}` needs the columns {_either(layouts)}. It has {list(table.columns)}.")
     return table
@@ -51,26 +65,47 @@ def read_table(table: Table, argument: str, required: Headers, optional: Headers
     """Return the wanted columns as trimmed text under their own names, without blank rows."""
     table = load_table(table, argument, required)
     positions = _find_columns(table.columns, {**required, **(optional or {})})
-    text = pd.DataFrame({name: table.iloc[:, at].astype("string").str.strip() for name, at in positions.items()})
-    text = text.fillna("").astype(object).reset_index(drop=True)
+    text = pd.DataFrame({name: _as_text(table.iloc[:, at]) for name, at in positions.items()}, dtype=object)
     text = text[(text != "").any(axis=1)]
     for name in required:
         if (empty := text[name] == "").any():
-            raise ValueError(f"`{argument}` has no {name} in the row {text[empty].iloc[0].tolist()}.")
+            raise ValueError(
+                f"`{argument}` has no {name} in the row {text[empty].iloc[0].tolist()}. Fill or remove it."
+            )
     if text.empty:
         raise ValueError(f"`{argument}` has no rows.")
     return text.reset_index(drop=True)
 
 
 def as_numbers(column: pd.Series, argument: str) -> pd.Series:
-    """Turn a column of `read_table` into finite numbers."""
-    numbers = pd.to_numeric(column, errors="coerce").astype(float)
+    """Turn a column of `read_table` into finite numbers, with a decimal comma if some value can mean nothing else."""
+    text = column.str.replace("−", "-")
+    commas = text[text.str.contains(",")]
+    if not commas.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+").all() and not text.str.contains(".", regex=False).any():
+        text = text.str.replace(",", ".")
+    numbers = pd.to_numeric(text, errors="coerce").astype(float)
     if (bad := ~np.isfinite(numbers)).any():
         raise ValueError(
             f"`{argument}` has {column[bad].iloc[0]!r} as a {column.name}. "
             "Write plain numbers, with a decimal point and no thousands separator."
         )
     return numbers
+
+
+def as_positions(column: pd.Series, argument: str) -> pd.Series:
+    """Turn a column of `read_table` into whole numbers from 0 up, whose digits may be grouped in threes.
+
+    A spreadsheet's ``1.82E+08`` is refused, since it has lost digits.
+    """
+    text = column
+    if not column.str.fullmatch(WHOLE).all():
+        text = column.mask(column.str.fullmatch(GROUPED), column.str.replace(r"\D", "", regex=True))
+    numbers = pd.to_numeric(text.where(text.str.fullmatch(WHOLE)).str.replace(",", "."))
+    if (bad := numbers % 1 != 0).any():
+        raise ValueError(
+            f"`{argument}` has {column[bad].iloc[0]!r} as a {column.name}. Write whole numbers, with all their digits."
+        )
+    return numbers.astype(np.int64)
 
 
 def read_edges(table: Table, argument: str) -> pd.DataFrame:
@@ -82,34 +117,65 @@ def read_edges(table: Table, argument: str) -> pd.DataFrame:
     return edges
 
 
+def has_columns(headers: Iterable[object], wanted: Headers) -> bool:
+    """Whether every wanted column is there, under one of its headers."""
+    return len(_find_columns(headers, wanted)) == len(wanted)
+
+
 def _plain(header: object) -> str:
     return re.sub(r"[\W_]", "", str(header).casefold())
 
 
 def _find_columns(headers: Iterable[object], wanted: Headers) -> dict[str, int]:
     plain = [_plain(header) for header in headers]
-    found = {
-        name: [plain.index(s) for s in map(_plain, (name, *others)) if s in plain] for name, others in wanted.items()
-    }
+    found = {name: [plain.index(s) for s in (_plain(name), *others) if s in plain] for name, others in wanted.items()}
     return {name: positions[0] for name, positions in found.items() if positions}
-
-
-def has_columns(headers: Iterable[object], wanted: Headers) -> bool:
-    """Whether every wanted column is there, under one of its headers."""
-    return len(_find_columns(headers, wanted)) == len(wanted)
 
 
 def _either(layouts: Sequence[Headers]) -> str:
     return " or ".join(str(list(layout)) for layout in layouts)
 
 
-def _parse(text: str, argument: str, layouts: Sequence[Headers]) -> pd.DataFrame:
-    """Parse from the first line that, split by a usual separator, names the required columns."""
-    lines = io.StringIO(text)
-    for line in itertools.islice(iter(lines.readline, ""), TITLE_ROWS):
+def _as_text(column: pd.Series) -> np.ndarray:
+    """Trim each distinct value once, since a table of links repeats few names millions of times."""
+    codes, values = pd.factorize(column)
+    return np.array([*(str(value).strip() for value in values), ""], dtype=object)[codes]  # a missing value is -1
+
+
+def _find_header(text: str, layouts: Sequence[Headers]) -> tuple[int, str, list[str]] | None:
+    """Return the number, separator and fields of the first line that names the columns of a layout."""
+    for number, line in enumerate(text.split("\n", TITLE_ROWS)[:TITLE_ROWS]):
         for separator in SEPARATORS:
-            headers = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            headers = next(csv.reader([line[:LONGEST_HEADER]], delimiter=separator, skipinitialspace=True), [])
             if any(has_columns(headers, layout) for layout in layouts):
-                rest = io.StringIO(line + lines.read())
-                return pd.read_csv(rest, sep=separator, dtype=str, keep_default_na=False, skipinitialspace=True)
-    raise ValueError(f"`{argument}` needs a header with the columns {_either(layouts)}. It starts {text[:60]!r}.")
+                return number, separator, headers
+    return None
+
+
+def _parse(text: str, argument: str, layouts: Sequence[Headers]) -> pd.DataFrame:
+    """Parse from the header on, without comments and repeats of the header."""
+    if not (header := _find_header(text, layouts)):
+        raise ValueError(f"`{argument}` needs a header with the columns {_either(layouts)}. It starts {text[:60]!r}.")
+    number, separator, headers = header
+    first, _, body = text.split("\n", number)[-1].partition("\n")
+    body = re.sub(rf"\n(?:#(?: .*)?|{re.escape(first)})(?=\n|\Z)", "\n", f"\n{body}")
+    try:
+        table = pd.read_csv(
+            io.StringIO("\n" * number + body),  # so that pandas reports the file's own line numbers
+            sep=separator,
+            names=range(len(headers) + SPARE_FIELDS),
+            dtype=str,
+            na_filter=False,
+            skipinitialspace=True,
+        )
+    except pd.errors.ParserError as error:
+        raise ValueError(
+            f"`{argument}` has an unclosed quote, or a row much longer than its header: {error}"
+        ) from error
+    if (longer := (table.iloc[:, len(headers) :] != "").any(axis=1)).any():
+        row = [field for field in table[longer].iloc[0] if field]
+        raise ValueError(
+            f"`{argument}` has the row {row}, which is longer than its header {headers}. "
+            f"Name every column, row names included, and quote values that contain {separator!r}."
+        )
+    return table.iloc[:, : len(headers)].set_axis(headers, axis=1)

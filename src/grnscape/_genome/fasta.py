@@ -48,7 +48,7 @@ def _records(name: str) -> Generator[tuple[str, bytearray], None, None]:
             raise ValueError(f"{name!r} is not a FASTA, which starts with '>'. It starts {line[:20]!r}.")
         header, bases = line[1:], bytearray()
         while block := file.read(BYTES_PER_READ) + file.readline():
-            rest, *records = block.split(b">")
+            rest, *records = (b"\n" + block).split(b"\n>") if b">" in block else [block]
             bases += rest.translate(None, WHITESPACE)
             for record in records:
                 yield _first_word(header), bases

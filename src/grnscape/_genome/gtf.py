@@ -7,7 +7,7 @@ import pandas as pd
 
 from grnscape._genome.files import open_text
 
-GENE_ID = re.compile(r'(?:^|;)\s*gene_id\s+"?([^";\n]+)')
+GENE_ID = re.compile(r'(?:^|;)\s*gene_id\s+"?([^";\n]*)')
 GENE_NAME = re.compile(r';\s*gene(?:_name)?\s+"?([^";\n]+)')  # RefSeq calls it "gene"
 RANKS = {"gene": 0, "transcript": 1, "exon": 2}
 

@@ -64,7 +64,7 @@ def simulate_multiome(
     decoys
         Number of decoy peaks for each edge.
     false_links
-        Share of the peaks that ``peak_tf`` gives a wrong TF. The edge behind such a peak is missing from the links.
+        Share of the rows of ``peak_tf`` that are false positives, added at random beside each peak's own motif.
     rng
         Seed or generator. `decoys`, `false_links` and `open_count` leave the RNA of a seed as it is.
 
@@ -80,8 +80,8 @@ def simulate_multiome(
     """
     if not (0 < tfs_per_gene < n_tfs < n_genes):
         raise ValueError("The sizes must satisfy 0 < `tfs_per_gene` < `n_tfs` < `n_genes`.")
-    if not (open_count > 0 and decoys >= 0 and 0 <= false_links <= 1):
-        raise ValueError("`open_count` must be positive, `decoys` at least 0, and `false_links` from 0 to 1.")
+    if not (open_count > 0 and decoys >= 0 and 0 <= false_links <= 1 - 1 / n_tfs):
+        raise ValueError("`open_count` must be positive, `decoys` at least 0, and `false_links` 0 to 1 − 1/`n_tfs`.")
     rng = np.random.default_rng(rng)
     rna = simulate_rewiring(
         n_cells, n_genes, layout="branches", n_tfs=n_tfs, tfs_per_gene=tfs_per_gene, n_background=n_background,
@@ -99,14 +99,13 @@ def simulate_multiome(
     tss, peaks = _place(rna.var_names[:n_genes], genes, rng)
     counts = _draw_counts(rna.obsm["true_edges"], opens_with, open_count, rng)
 
-    wrong = rng.permutation(len(genes))[: round(false_links * len(genes))]
-    tfs[wrong] = _draw_other(regulates[genes[wrong]], rng)
     order = np.lexsort([peaks, genes])
+    peak, tf = np.nonzero(_add_false_links(np.eye(n_tfs, dtype=bool)[tfs[order]], false_links, rng))
     atac = AnnData(
         counts[:, order],
         obs=pd.DataFrame(index=rna.obs_names),
         var=pd.DataFrame({"is_decoy": order >= n_edges}, index=peaks[order]),
-        uns={"tss": tss, "peak_tf": pd.DataFrame({"peak": peaks[order], "tf": rna.var_names[tfs[order]]})},
+        uns={"tss": tss, "peak_tf": pd.DataFrame({"peak": peaks[order][peak], "tf": rna.var_names[tf]})},
     )
     return join_modalities(rna, atac)
 
@@ -114,6 +113,12 @@ def simulate_multiome(
 def _draw_other(excluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Draw for each row a column that is not excluded."""
     return (rng.random(excluded.shape) - excluded).argmax(axis=1)
+
+
+def _add_false_links(links: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Set further entries of peaks × TFs, until they are `share` of all that are set."""
+    links.flat[rng.permutation(np.flatnonzero(~links))[: round(links.sum() * share / (1 - share))]] = True
+    return links
 
 
 def _place(names: pd.Index, genes: np.ndarray, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray]:

@@ -68,4 +68,4 @@ def link_peaks(
         *(links["peak"].nunique(), atac.n_vars, links["gene"].nunique(), rna.n_vars, len(links)),
     )
     if len(unknown := rna.var_names[~located]):
-        logger.info("%d genes are not in `annotation`, so any TF may regulate them: %s.", len(unknown), show(unknown))
+        logger.info("`annotation` lacks %d genes, so any TF may regulate them: %s.", len(unknown), show(unknown))

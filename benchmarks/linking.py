@@ -1,0 +1,146 @@
+"""Check and time `pp.link_peaks` and `pp.link_motifs`.
+
+python benchmarks/linking.py agreement DATA   # DATA holds the folders real/ and reference/
+python benchmarks/linking.py speed            # needs the jaspar extra, and 2 GB of temporary files
+"""
+
+import argparse
+import logging
+import tempfile
+import time
+from pathlib import Path
+
+import mudata
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+import grnscape as gs
+from grnscape._data.links import PEAK_GENE, PEAK_TF
+from grnscape._genome import gtf, scan
+from grnscape._genome.motifs import read_motifs
+
+PEAK_WIDTH = 500
+PVALUE = 5e-5
+
+
+def names_only(genes, peaks):
+    cells = pd.DataFrame(index=["cell"])
+    modalities = {"rna": pd.Index(genes).unique(), "atac": pd.Index(peaks).unique()}
+    return mudata.MuData({key: AnnData(obs=cells, var=pd.DataFrame(index=names)) for key, names in modalities.items()})
+
+
+def pairs(table, end):
+    return set(zip(table["peak"], table[end], strict=True))
+
+
+def compare_cortex(data):
+    mdata = mudata.read_h5mu(data / "real" / "cortex_multiome.h5mu")
+    sites, supplied = (pd.read_table(data / f) for f in ("reference/mm10_tss.tsv.gz", "real/cortex_peak_gene.tsv.gz"))
+    gs.pp.link_peaks(mdata, sites, upstream=10**7, downstream=10**7)
+    placed = supplied.merge(mdata["atac"].uns[PEAK_GENE]["links"], how="left")["distance"]
+    print(f"cortex: {len(supplied):,} supplied links. Their peaks, measured from the TSS table:")
+    print(f"  {placed.isna().mean():.1%} unplaced, {(placed > 0).mean():.1%} downstream,", end=" ")
+    print(f"{placed.between(-2000, 0).mean():.1%} up to 2 kb upstream, {(placed < -2000).mean():.1%} further upstream")
+    for upstream, downstream in ((50_000, 0), (2_000, 0), (2_000, 100_000), (50_000, 1_000_000)):
+        gs.pp.link_peaks(mdata, sites, upstream=upstream, downstream=downstream)
+        ours = pairs(mdata["atac"].uns[PEAK_GENE]["links"], "gene")
+        both = len(ours & pairs(supplied, "gene"))
+        print(f"  {upstream=}, {downstream=}: {len(ours):,} links, {both / len(ours):.1%} of them supplied,", end=" ")
+        print(f"{both / len(supplied):.1%} of the supplied found")
+
+
+def plain_best_scores(codes, counts):
+    """Return each peak's best unrounded log-odds score, over both strands. Code 4 is N."""
+    scores = np.log2(4 * (counts + 0.2) / (counts.sum(axis=1, keepdims=True) + 0.8))
+    starts, best = codes.shape[1] - len(scores) + 1, []
+    for strand in (scores, scores[::-1, ::-1]):
+        rows = np.column_stack([strand, np.full(len(strand), -np.inf)])
+        best.append(sum(row[codes[:, at : at + starts]] for at, row in enumerate(rows)).max(axis=1))
+    return np.max(best, axis=0)
+
+
+def compare_scan(data):
+    genome = data / "reference" / "hg38_chr9_1mb.fa"
+    bases = "".join(genome.read_text().upper().splitlines()[1:])
+    starts = range(0, len(bases) - PEAK_WIDTH + 1, PEAK_WIDTH)
+    peaks = np.array([f"chr9:{start}-{start + PEAK_WIDTH}" for start in starts])
+    codes = np.array([["ACGT".find(base) % 5 for base in bases[start : start + PEAK_WIDTH]] for start in starts])
+    for path in (data / "reference" / "motifs.jaspar", data / "reference" / "motifs.meme"):
+        motifs, plain = read_motifs(path), {}
+        mdata = names_only(["gene", *(tf for motif in motifs for tf in motif.tfs)], peaks)
+        gs.pp.link_peaks(mdata, pd.DataFrame({"peak": peaks, "gene": "gene"}))
+        gs.pp.link_motifs(mdata, genome=genome, motifs=path, pvalue=PVALUE)
+        ours = mdata["atac"].uns[PEAK_TF]["links"].set_index(["peak", "tf"])["score"].to_dict()
+        for motif in motifs:
+            steps, best = scan.log_odds(motif.counts), plain_best_scores(codes, motif.counts)
+            top = steps.max(axis=1, keepdims=True)
+            least = (top.sum() - scan.allowed_shortfall(top - steps, PVALUE) - 0.5) / scan.STEPS_PER_BIT
+            for peak, score in zip(peaks[best >= least], best[best >= least], strict=True):
+                plain |= {(peak, tf): max(score, plain.get((peak, tf), score)) for tf in motif.tfs}
+        both = ours.keys() & plain.keys()
+        print(f"{path.name}: {len(motifs)} motifs, {len(peaks):,} peaks, {len(both):,} links in both,", end=" ")
+        print(f"{len(ours) - len(both)} ours alone, {len(plain) - len(both)} plain alone;", end=" ")
+        print(f"scores differ by at most {max(abs(ours[pair] - plain[pair]) for pair in both):.3f} bits")
+
+
+def write_gtf(path, genes, n_chromosomes, length, rng):
+    """Write 150 lines for each gene: 3 million for 20,000, about the size of a whole human annotation."""
+    with path.open("w") as file:
+        for number, gene in enumerate(genes):
+            chrom, start, strand = 1 + rng.integers(n_chromosomes), rng.integers(1, length), rng.choice(["+", "-"])
+            place = f"{start}\t{start + 30_000}\t.\t{strand}\t."
+            attributes = f'gene_id "ENSG{number:011d}"; gene_version "1"; gene_name "{gene}"; gene_source "havana";'
+            details = f'{attributes} transcript_id "ENST{number:011d}"; gene_biotype "protein_coding"; tag "basic";'
+            file.write(f"{chrom}\thavana\tgene\t{place}\t{attributes}\n")
+            file.write(f"{chrom}\thavana\texon\t{place}\t{details}\n" * 149)
+
+
+def write_fasta(path, n_chromosomes, length, rng):
+    lines = np.frombuffer(b"ACGT", np.uint8)[rng.integers(4, size=(length // 60 + 1, 61), dtype=np.uint8)]
+    lines[:, -1] = ord("\n")
+    with path.open("wb") as file:
+        for chrom in range(1, n_chromosomes + 1):
+            file.write(f">{chrom}\n".encode() + lines.tobytes())
+
+
+def timed(label, function, *arguments, **options):
+    wall, cpu = time.perf_counter(), time.process_time()
+    function(*arguments, **options)
+    print(f"{label}: {time.perf_counter() - wall:.2f} s, {time.process_time() - cpu:.2f} s of CPU")
+
+
+def speed(scale):
+    rng, n_chromosomes, length = np.random.default_rng(0), 20, int(50_000_000 * scale)
+    tfs = list(dict.fromkeys(tf for motif in read_motifs(None) for tf in motif.tfs))
+    genes = tfs + [f"gene{gene}" for gene in range(int(20_000 * scale) - len(tfs))]
+    places = np.divmod(rng.choice(n_chromosomes * length, int(150_000 * scale), replace=False), length)
+    mdata = names_only(genes, [f"chr{c + 1}:{start}-{start + PEAK_WIDTH}" for c, start in zip(*places, strict=True)])
+    print(f"{mdata['atac'].n_vars:,} peaks, {len(genes):,} genes")
+    with tempfile.TemporaryDirectory() as folder:
+        annotation, genome = Path(folder) / "genes.gtf", Path(folder) / "genome.fa"
+        write_gtf(annotation, genes, n_chromosomes, length, rng)
+        write_fasta(genome, n_chromosomes, length, rng)
+        sites = gtf.read_sites(annotation)
+        timed("reading the GTF", gtf.read_sites, annotation)
+        timed("link_peaks from a table", gs.pp.link_peaks, mdata, sites.assign(strand=sites["forward"] * 2 - 1))
+        timed("link_peaks from the GTF", gs.pp.link_peaks, mdata, annotation)
+        gs.pp.link_peaks(mdata, pd.DataFrame({"peak": mdata["atac"].var_names, "gene": genes[0]}))
+        timed("link_motifs, every peak and every JASPAR motif", gs.pp.link_motifs, mdata, genome=genome)
+    links = mdata["atac"].uns[PEAK_TF]["links"]
+    print(f"{len(links):,} peak–TF links in {links.memory_usage(deep=True).sum() / 1e6:.0f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("agreement").add_argument("data", type=Path)
+    commands.add_parser("speed").add_argument("--scale", type=float, default=1, help="of the peaks, genes and genome")
+    options = parser.parse_args()
+    mudata.set_options(pull_on_update=False)
+    logging.getLogger("grnscape").setLevel(logging.WARNING)
+    if options.command == "speed":
+        speed(options.scale)
+    else:
+        compare_cortex(options.data)
+        compare_scan(options.data)

@@ -1,0 +1,74 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from grnscape._data.tables import as_positions, read_edges, read_names
+
+CLEAN = "source,target,weight\nSOX2,NA,0.5\nNKX2-5,KLF4,-1.25\n"
+SAVED = {
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", "  "),
+    "decimal comma": "sep=;\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "title and blank rows": "My network,,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+    "trailing separators": CLEAN.replace("5\n", "5,\n"),
+    "joined files": CLEAN.replace("NKX", "source,target,weight\n# second part\nNKX"),
+    "row names and quotes": '"","Weight ","TF","Target gene"\n"1",0.5," SOX2\xa0","NA"\n"2",−1.25,"NKX2-5","KLF4"',
+}
+
+
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_saved_table_equals_the_clean_one(text, tmp_path):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text.encode()))
+    for path in tmp_path.iterdir():
+        assert read_edges(path, "prior").to_numpy().tolist() == [["SOX2", "NA", 0.5], ["NKX2-5", "KLF4", -1.25]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", b"source;target;weight\nA;B;1,200\n", "'1,200'"),
+        ("a.csv", b"source,target,weight\nA,B,0,5\n", "longer than its header"),
+        ("a.csv", b"source\ttarget\n1\tA\tB\n", "row names"),
+        ("a.csv", b"source,target\nA,B\n1,2,3,4,5,6,7,8\n", "line 3"),
+        ("a.csv", b"source,target\n1,2,3,4,5,6,7,8\n", "longer than its header"),
+        ("a.csv", b'source,target\n"A,B\n', "unclosed quote"),
+        ("a.csv", b"source,target\nA,\n", "no target"),
+        ("a.csv", b"A,B\n", "needs a header"),
+        ("a.csv", b"source,target", "no rows"),
+        ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
+        ("a.xlsx", b"PK", "workbook"),
+    ],
+)
+def test_an_ambiguous_table_is_refused(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        read_edges(tmp_path / name, "prior")
+
+
+@pytest.mark.parametrize("text", ["2000000", "2000000.0", "2,000,000", "2.000.000", "2\xa0000\xa0000", "2e+06"])
+def test_positions_in_any_exact_spelling(text):
+    assert as_positions(pd.Series([text, "17"], name="tss"), "annotation").tolist() == [2_000_000, 17]
+
+
+@pytest.mark.parametrize("text", ["1.82E+08", "12.5", "-3", "n/a"])
+def test_inexact_positions_are_refused(text):
+    with pytest.raises(ValueError, match="all their digits"):
+        as_positions(pd.Series([text], name="tss"), "annotation")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SOX2\nKLF4",
+        '\ufeffTF\r\n"SOX2"\r\n\r\n KLF4 ;\r\n',
+        "My genes,\n,Gene\n1,SOX2\n2,KLF4\n",
+        "# TFs\nSOX2\t1\nKLF4\t2",
+    ],
+)
+def test_lists_of_names(text, tmp_path):
+    (tmp_path / "names").write_bytes(text.encode())
+    assert read_names(tmp_path / "names") == ["SOX2", "KLF4"]
