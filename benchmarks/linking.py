@@ -39,10 +39,12 @@ def compare_cortex(data):
     sites, supplied = (pd.read_table(data / f) for f in ("reference/mm10_tss.tsv.gz", "real/cortex_peak_gene.tsv.gz"))
     gs.pp.link_peaks(mdata, sites, upstream=10**7, downstream=10**7)
     placed = supplied.merge(mdata["atac"].uns[PEAK_GENE]["links"], how="left")["distance"]
-    print(f"cortex: {len(supplied):,} supplied links. Their peaks, measured from the TSS table:")
+    print(
+        f"cortex: {len(supplied):,} supplied links of {supplied['peak'].nunique():,} peaks. Measured from the TSS table:"
+    )
     print(f"  {placed.isna().mean():.1%} unplaced, {(placed > 0).mean():.1%} downstream,", end=" ")
-    print(f"{placed.between(-2000, 0).mean():.1%} up to 2 kb upstream, {(placed < -2000).mean():.1%} further upstream")
-    for upstream, downstream in ((50_000, 0), (2_000, 0), (2_000, 100_000), (50_000, 1_000_000)):
+    print(f"{placed.between(-50_000, 0).mean():.1%} in the window, {(placed < -50_000).mean():.1%} beyond")
+    for upstream, downstream in ((50_000, 0), (2_000, 0), (50_000, 100_000)):
         gs.pp.link_peaks(mdata, sites, upstream=upstream, downstream=downstream)
         ours = pairs(mdata["atac"].uns[PEAK_GENE]["links"], "gene")
         both = len(ours & pairs(supplied, "gene"))
@@ -67,7 +69,7 @@ def compare_scan(data):
     peaks = np.array([f"chr9:{start}-{start + PEAK_WIDTH}" for start in starts])
     codes = np.array([["ACGT".find(base) % 5 for base in bases[start : start + PEAK_WIDTH]] for start in starts])
     for path in (data / "reference" / "motifs.jaspar", data / "reference" / "motifs.meme"):
-        motifs, plain = read_motifs(path), {}
+        motifs, plain, margins = read_motifs(path), {}, {}
         mdata = names_only(["gene", *(tf for motif in motifs for tf in motif.tfs)], peaks)
         gs.pp.link_peaks(mdata, pd.DataFrame({"peak": peaks, "gene": "gene"}))
         gs.pp.link_motifs(mdata, genome=genome, motifs=path, pvalue=PVALUE)
@@ -78,9 +80,14 @@ def compare_scan(data):
             least = (top.sum() - scan.allowed_shortfall(top - steps, PVALUE) - 0.5) / scan.STEPS_PER_BIT
             for peak, score in zip(peaks[best >= least], best[best >= least], strict=True):
                 plain |= {(peak, tf): max(score, plain.get((peak, tf), score)) for tf in motif.tfs}
+            for tf in motif.tfs:
+                margins[tf] = np.maximum(margins.get(tf, -np.inf), best - least)
+        margin = pd.DataFrame(margins, index=peaks).abs()
         both = ours.keys() & plain.keys()
         print(f"{path.name}: {len(motifs)} motifs, {len(peaks):,} peaks, {len(both):,} links in both,", end=" ")
-        print(f"{len(ours) - len(both)} ours alone, {len(plain) - len(both)} plain alone;", end=" ")
+        print(f"{len(ours) - len(both)} ours alone, {len(plain) - len(both)} plain alone,", end=" ")
+        furthest = max((margin.at[pair] for pair in ours.keys() ^ plain.keys()), default=0)
+        print(f"all within {furthest:.3f} bits of the threshold;", end=" ")
         print(f"scores differ by at most {max(abs(ours[pair] - plain[pair]) for pair in both):.3f} bits")
 
 

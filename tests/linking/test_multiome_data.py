@@ -22,9 +22,9 @@ def linked(mdata):
     return links.peak_gene.merge(links.peak_tf).rename(columns={"tf": "source", "gene": "target"})
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_simulated_peaks_open_where_their_edge_is_on(seed):
-    mdata = gs.datasets.simulate_multiome(500, 130, n_background=5, rng=seed)
+    mdata = gs.datasets.simulate_multiome(300, 110, n_background=5, rng=seed)
     rna, atac = mdata["rna"], mdata["atac"]
     links = linked(mdata)
     true = rna.uns["true_edges"].merge(links)

@@ -17,7 +17,8 @@ WHITESPACE = b" \t\r\n"
 
 def read_sequences(path: str | os.PathLike, peaks: pd.DataFrame) -> pd.Series:
     """Return the bases of each peak as bytes, by name, leaving out peaks on chromosomes that the file lacks."""
-    name, sequences, seen = os.fspath(path), {}, []
+    name, seen = os.fspath(path), []
+    sequences: dict[str, bytes] = {}
     waiting = dict(iter(peaks.groupby("chrom")))
     with progress("Reading the genome", len(waiting)) as step, closing(_records(name)) as records:
         for header, bases in records:

@@ -125,8 +125,8 @@ def _place(names: pd.Index, genes: np.ndarray, rng: np.random.Generator) -> tupl
     """Return a table of start sites, and the name of a peak upstream of each of `genes`."""
     if np.bincount(genes).max() > PLACES:
         raise ValueError(f"At most {PLACES} peaks fit upstream of a gene. Lower `decoys` or `tfs_per_gene`.")
-    chrom, rank = np.divmod(np.arange(len(names)), GENES_PER_CHROMOSOME)
-    chrom, tss, forward = [f"chr{c + 1}" for c in chrom], (rank + 1) * GENE_SPACING, rng.random(len(names)) < 0.5
+    number, rank = np.divmod(np.arange(len(names)), GENES_PER_CHROMOSOME)
+    chrom, tss, forward = [f"chr{c + 1}" for c in number], (rank + 1) * GENE_SPACING, rng.random(len(names)) < 0.5
     places = rng.random((len(names), PLACES)).argsort(axis=1)
     gaps = places[genes, pd.Series(genes).groupby(genes).cumcount()] * PLACE_WIDTH + 1
     starts = tss[genes] + np.where(forward[genes], -gaps - PEAK_WIDTH, gaps)
