@@ -8,6 +8,7 @@ import argparse
 import logging
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import mudata
@@ -39,9 +40,7 @@ def compare_cortex(data):
     sites, supplied = (pd.read_table(data / f) for f in ("reference/mm10_tss.tsv.gz", "real/cortex_peak_gene.tsv.gz"))
     gs.pp.link_peaks(mdata, sites, upstream=10**7, downstream=10**7)
     placed = supplied.merge(mdata["atac"].uns[PEAK_GENE]["links"], how="left")["distance"]
-    print(
-        f"cortex: {len(supplied):,} supplied links of {supplied['peak'].nunique():,} peaks. Measured from the TSS table:"
-    )
+    print(f"cortex: {len(supplied):,} supplied links of {supplied['peak'].nunique():,} peaks, which lie:")
     print(f"  {placed.isna().mean():.1%} unplaced, {(placed > 0).mean():.1%} downstream,", end=" ")
     print(f"{placed.between(-50_000, 0).mean():.1%} in the window, {(placed < -50_000).mean():.1%} beyond")
     for upstream, downstream in ((50_000, 0), (2_000, 0), (50_000, 100_000)):
@@ -144,7 +143,7 @@ if __name__ == "__main__":
     commands.add_parser("agreement").add_argument("data", type=Path)
     commands.add_parser("speed").add_argument("--scale", type=float, default=1, help="of the peaks, genes and genome")
     options = parser.parse_args()
-    mudata.set_options(pull_on_update=False)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="mudata")
     logging.getLogger("grnscape").setLevel(logging.WARNING)
     if options.command == "speed":
         speed(options.scale)

@@ -51,13 +51,13 @@ def test_an_ambiguous_table_is_refused(name, content, message, tmp_path):
 
 @pytest.mark.parametrize("text", ["2000000", "2000000.0", "2,000,000", "2.000.000", "2\xa0000\xa0000", "2e+06"])
 def test_positions_in_any_exact_spelling(text):
-    assert as_positions(pd.Series([text, "17"], name="tss"), "annotation").tolist() == [2_000_000, 17]
+    assert as_positions(pd.Series([text, "17"], name="tss", dtype=object), "annotation").tolist() == [2_000_000, 17]
 
 
 @pytest.mark.parametrize("text", ["1.82E+08", "12.5", "-3", "n/a"])
 def test_inexact_positions_are_refused(text):
     with pytest.raises(ValueError, match="all their digits"):
-        as_positions(pd.Series([text], name="tss"), "annotation")
+        as_positions(pd.Series([text], name="tss", dtype=object), "annotation")
 
 
 @pytest.mark.parametrize(
