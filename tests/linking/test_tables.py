@@ -49,7 +49,9 @@ def test_an_ambiguous_table_is_refused(name, content, message, tmp_path):
         read_edges(tmp_path / name, "prior")
 
 
-@pytest.mark.parametrize("text", ["2000000", "2000000.0", "2,000,000", "2.000.000", "2\xa0000\xa0000", "2e+06"])
+@pytest.mark.parametrize(
+    "text", ["2000000", "2000000.0", "2,000,000", "2.000.000", "2\xa0000\xa0000", "2e+06", "2.000000E+06"]
+)
 def test_positions_in_any_exact_spelling(text):
     assert as_positions(pd.Series([text, "17"], name="tss", dtype=object), "annotation").tolist() == [2_000_000, 17]
 

@@ -23,7 +23,8 @@ LONGEST_HEADER = 100_000
 SPARE_FIELDS = 3  # a row may trail this many separators
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 NAME_LIST = {"gene": ["genes", "tf", "tfs", "symbol", "genename", "genesymbol", "name"]}
-WHOLE = r"[0-9]{1,15}(?:[.,]0+)?|[0-9](?:\.[0-9]+)?e\+0[0-9]|[0-9]\.[0-9]{8,}E\+0[0-8]"  # R's 1e+06, but not 1.82E+08
+ALL_DIGITS = "|".join(rf"[0-9]\.[0-9]{{{power},}}E\+0{power}" for power in range(10))  # 1.25E+02, but not 1.2E+02
+WHOLE = rf"[0-9]{{1,15}}(?:[.,]0+)?|[0-9](?:\.[0-9]+)?e\+0[0-9]|{ALL_DIGITS}"  # R's 1e+06, in lower case, is exact
 GROUPED = r"[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,4}"
 
 
