@@ -1,13 +1,18 @@
 """Logging, progress, threads and memory: what every long job shares."""
 
+import importlib
 import logging
+import operator
+import pickle
 import sys
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from types import ModuleType
+from typing import Any, TypeVar
 
 import joblib
 import psutil
@@ -44,13 +49,13 @@ def blocks(total: int, size: int) -> list[slice]:
 def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
     """Yield a function to call after each step. It draws a bar or, without a terminal, logs now and then."""
     done, logged = 0, time.monotonic()
-    with tqdm(total=total, desc=label, disable=None, delay=1, leave=False) as bar:
+    with tqdm(total=total, desc=label, disable=None if total > 1 else True, delay=1, leave=False) as bar:
 
         def step() -> None:
             nonlocal done, logged
             done += 1
             bar.update()
-            if bar.disable and time.monotonic() - logged > SECONDS_BETWEEN_LOGS:
+            if bar.disable and done < total and time.monotonic() - logged > SECONDS_BETWEEN_LOGS:
                 logger.info("%s: %d%%", label, 100 * done // total)
                 logged = time.monotonic()
 
@@ -77,6 +82,33 @@ def run_tasks(
                 step()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def run_on_cluster(
+    function: Callable[[Task], Result], tasks: Sequence[Task], *, client: Any, label: str
+) -> Iterator[Result]:
+    """Yield ``function(task)`` in order, computed by a dask client. The function travels to each worker once."""
+    import cloudpickle
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with its worker
+        shared = client.submit(pickle.loads, cloudpickle.dumps(function), pure=False)
+    pending = deque(client.submit(operator.call, shared, task, pure=False) for task in tasks)
+    with progress(label, len(tasks)) as step:
+        try:
+            while pending:
+                yield pending.popleft().result()
+                step()
+        finally:
+            client.cancel([*pending, shared])
+
+
+def require_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"This needs {module}. In grnscape's folder, run: pip install '.[{extra}]'") from error
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:

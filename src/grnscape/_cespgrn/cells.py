@@ -1,10 +1,19 @@
 """The cells to fit, as arrays."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
+
+
+class Chromatin(NamedTuple):
+    """Accessibility of the peaks that the prior uses."""
+
+    open_peaks: sparse.csr_array
+    """Cells × peaks, 1 where a peak was seen."""
+    depth: np.ndarray
+    """Each cell's number of peaks seen, of all peaks. 0 where ATAC was not measured."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,7 @@ class Cells:
     """Cells × dimensions, for the kernel. None takes them from `values`."""
     spatial: bool = False
     """Whether `coordinates` are positions, and so were measured apart from expression."""
+    chromatin: Chromatin | None = None
 
     def __len__(self) -> int:
         return len(self.batches)
@@ -32,7 +42,9 @@ class Cells:
         if np.array_equal(rows, np.arange(len(self))):
             return self
         depth, coordinates = (None if array is None else array[rows] for array in (self.depth, self.coordinates))
-        return replace(self, values=self.values[rows], depth=depth, batches=self.batches[rows], coordinates=coordinates)
+        chromatin = self.chromatin and Chromatin(self.chromatin.open_peaks[rows], self.chromatin.depth[rows])
+        values, batches = self.values[rows], self.batches[rows]
+        return replace(self, values=values, depth=depth, batches=batches, coordinates=coordinates, chromatin=chromatin)
 
     def normalised(self, rows: slice | np.ndarray = slice(None)) -> sparse.csr_array:
         """Return the values of some cells, log-normalised if they are counts."""

@@ -45,6 +45,11 @@ class Population:
         """The number of cells in each anchor's bin."""
         return np.bincount(self.bins).astype(np.float64)
 
+    @cached_property
+    def binning(self) -> sparse.csr_array:
+        """Anchors × cells: sums over each anchor's bin."""
+        return sparse.csr_array((np.ones(len(self.bins), np.float32), (self.bins, np.arange(len(self.bins)))))
+
     @property
     def solves_every_cell(self) -> bool:
         """Whether each cell is its own anchor."""

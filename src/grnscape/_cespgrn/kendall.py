@@ -1,42 +1,14 @@
-"""The published correlation: weighted Kendall's τ among each anchor's neighbours, through the copula (Eq. 6)."""
+"""Weighted Kendall's τ among a few cells, and its copula correlation (Eq. 6)."""
 
 import numpy as np
 from numba import njit
 
-from grnscape._cespgrn.cells import Cells, groups
-from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.moments import Moments
-from grnscape._runtime import blocks, run_tasks
+from grnscape._cespgrn.cells import groups
 
 GUARD = 1e-12  # the published program adds this to τ's denominator
 EIGENVALUE_SLACK = -1e-5
 EIGENVALUE_FLOOR = 1e-3
 PAIRS_PER_PRODUCT = 1024  # their signs stay in the processor's cache
-ANCHORS_PER_TASK = 16
-
-
-class KendallCorrelation:
-    """Kernel-weighted means of the anchors' local correlation matrices."""
-
-    def __init__(self, cells: Cells, kernel: Kernel, n_neighbors: int, zeros: str, n_jobs: int | None) -> None:
-        values = cells.normalised()[:, cells.fitted].toarray()
-        population = kernel.population
-        distances, neighbours = population.nearest_cells(n_neighbors)
-        weights = kernel.decay(distances)
-        weights /= weights.sum(axis=1, keepdims=True)
-        self.moments = Moments(len(neighbours), len(cells.fitted))
-
-        def fill(anchors: slice) -> None:
-            for anchor in range(anchors.start, anchors.stop):
-                near = neighbours[anchor]
-                tau = kendall_tau(values[near], weights[anchor], cells.batches[near], zeros)
-                self.moments[anchor] = population.sizes[anchor] * copula_correlation(tau)
-
-        list(run_tasks(fill, blocks(len(neighbours), ANCHORS_PER_TASK), n_jobs=n_jobs, label="Rank correlations"))
-
-    def at(self, weights: np.ndarray, sample_sizes: np.ndarray) -> np.ndarray:
-        """Return rows × genes × genes: Σ̄ for each row of kernel weights."""
-        return self.moments.smooth(weights)
 
 
 def kendall_tau(values: np.ndarray, weights: np.ndarray, batches: np.ndarray, zeros: str) -> np.ndarray:

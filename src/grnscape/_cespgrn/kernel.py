@@ -9,6 +9,7 @@ from grnscape._cespgrn.geometry import Population
 
 FINEST_SAMPLE_SIZE = 30
 BINS_IN_FINEST = 3
+NEIGHBOURHOOD = 200
 LADDER_STEP = 3
 NEGLIGIBLE = 1e-20  # smaller weights would only reach float32's slow subnormal range
 
@@ -65,6 +66,12 @@ class Kernel:
         if hold_out:
             weights[own] = 0
         return (weights / (weights @ self.population.sizes)[:, None]).astype(np.float32)
+
+
+def neighbourhoods(population: Population) -> np.ndarray:
+    """Return the kernel weights over which local means are taken: a tenth of the cells, from 30 to 200 of them."""
+    size = np.clip(population.sizes.sum() / 10, FINEST_SAMPLE_SIZE, NEIGHBOURHOOD)
+    return Kernel.from_sample_size(population, size).weights()
 
 
 def effective_cells(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -4,12 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
+from grnscape._cespgrn.engine import Engine
+
 
 class Moments:
     """For each anchor, a matrix summed over the cells of its bin."""
 
-    def __init__(self, n_anchors: int, n_genes: int) -> None:
-        self.n_genes = n_genes
+    def __init__(self, n_anchors: int, n_genes: int, engine: Engine) -> None:
+        self.n_genes, self.engine = n_genes, engine
         self.packed = np.empty((n_anchors, n_genes * (n_genes + 1) // 2), np.float32)
 
     @cached_property
@@ -35,4 +37,4 @@ class Moments:
 
     def smooth(self, weights: np.ndarray) -> np.ndarray:
         """Return rows × genes × genes: the weighted sums over anchors, for each row of `weights`."""
-        return (weights @ self.packed).take(self._places, axis=1)
+        return self.engine.smooth(weights, self.packed).take(self._places, axis=1)

@@ -9,50 +9,88 @@ from grnscape._cespgrn.prior import Prior
 from grnscape._cespgrn.settings import Settings
 
 LEVELS = (1.75, 3.0)  # the default penalties, in standard errors of a correlation
-PILOT_LEVEL = 1.0
 HUB_RANGE = (0.8, 1.5)
+FULL_RELIEF = 0.001  # at full trust, ℓ1 on a pair with full support over ℓ1 on a pair with none
+CONVINCING = 5  # how many times stronger supported pairs must be to earn full trust
+MIN_TRUST = 0.1
+HARD_CUT = 0.1
 
 
 @dataclass(frozen=True)
 class Penalty:
-    """Turns a penalty level into genes × genes weights."""
+    """Turns the prior at an anchor into genes × genes weights."""
 
-    lasso: np.ndarray
-    """The ℓ1 weight of each pair at level 1; infinite for a pair that is not fitted."""
-    ridge: np.ndarray
-    """β·M."""
-    in_standard_errors: bool
-    """Whether a level is divided by the root of the sample size, or is λ itself."""
+    prior: Prior
+    openness: np.ndarray
+    """Anchors × peaks."""
+    settings: Settings
+    hub_factors: np.ndarray | float = 1.0
+    trust: float = 0.0
+    """From 0, where the prior leaves ℓ1 alone, to 1."""
 
-    @classmethod
-    def from_prior(cls, prior: Prior, n_genes: int, settings: Settings) -> Self:
-        """Pairs without a TF get the ridge β or, with no β, are left out of the model."""
-        lasso, ridge = np.ones((n_genes, n_genes), np.float32), np.zeros((n_genes, n_genes), np.float32)
-        if prior.is_tf is not None:
-            without_tf = ~(prior.is_tf | prior.is_tf[:, None])
-            if settings.beta is None:
-                lasso[without_tf] = np.inf
-            else:
-                ridge[without_tf] = settings.beta
-        np.fill_diagonal(lasso, settings.published)
+    @property
+    def levels(self) -> tuple[float, ...]:
+        """What the ℓ1 weights of `at` are multiplied by, one for each member."""
+        return self.settings.penalties or LEVELS
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether all anchors have the same prior."""
+        return bool((self.openness == self.openness[0]).all())
+
+    def at(self, anchor: int, sample_size: float) -> tuple[np.ndarray, np.ndarray]:
+        """Return an anchor's ℓ1 weights at level 1, and its ridge weights β·M.
+
+        With no β, a pair that will not be reported is left out of the model, by an infinite ℓ1 weight.
+        """
+        settings, support = self.settings, self.prior.support(self.openness[anchor])
+        unit = 1.0 if settings.penalties else float(sample_size) ** -0.5
+        lasso = np.full_like(support, unit) * self.hub_factors
+        if self.trust:  # penalty moves from supported pairs to the rest, so a prior that supports all changes nothing
+            tilt, informed = np.exp(support * np.float32(self.trust * np.log(FULL_RELIEF))), self.prior.informed
+            lasso *= np.where(informed, tilt / tilt[informed].mean(), 1)
+        if settings.beta is None:
+            lasso[~self._reported(support)] = np.inf
+        ridge = (settings.beta or 0) * (1 - support)
+        np.fill_diagonal(lasso, unit if settings.published else 0)
         np.fill_diagonal(ridge, 0)
-        return cls(lasso, ridge, in_standard_errors=settings.penalties is None)
+        return lasso, ridge
 
-    def at(self, anchor: int, level: float, sample_size: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return the ℓ1 and ridge weights at an anchor."""
-        return self.lasso * np.float32(level / np.sqrt(sample_size) if self.in_standard_errors else level), self.ridge
+    def reported(self, anchor: int) -> np.ndarray:
+        """Return genes × genes: the pairs that may have a weight at an anchor."""
+        return self._reported(self.prior.support(self.openness[anchor]))
 
-    def favouring_hubs(self, network: np.ndarray) -> Self:
+    def for_pilot(self) -> Self:
+        """Return the penalty of a first fit to all cells, which knows the TFs but not the links."""
+        return replace(self, prior=Prior(self.prior.n_genes, self.prior.is_tf), openness=self.openness[:1])
+
+    def learn_from(self, pilot: np.ndarray) -> Self:
+        """Adapt to the genes × genes partial correlations of that first fit."""
+        strength = np.square(pilot)
+        np.fill_diagonal(strength, 0)
+        trust = self._trust(strength)  # trusted links say more about a pair than its genes' other edges do
+        hub_factors = 1.0 if self.settings.penalties else self._hub_factors(strength) ** (1 - trust)
+        return replace(self, hub_factors=hub_factors, trust=trust)
+
+    def _hub_factors(self, strength: np.ndarray) -> np.ndarray | float:
         """Shift the penalty from pairs with a hub to pairs without, as regulators have many targets.
 
-        A gene's standing comes from its other edges in the genes × genes `network`, so no edge vouches for itself.
+        A gene's standing comes from its other edges, so that no edge vouches for itself.
         """
-        strength = np.square(network)
-        np.fill_diagonal(strength, 0)
         if not strength.any():
-            return self
+            return 1.0
         totals = strength.sum(axis=1)
         others = totals[:, None] - strength + totals.mean() / 4
         standing = np.maximum(others, others.T)
-        standing /= np.median(standing[np.isfinite(self.lasso)])
-        return replace(self, lasso=self.lasso * np.clip(standing**-0.5, *HUB_RANGE))
+        return np.clip((standing / np.median(standing[self.prior.with_tf])) ** -0.5, *HUB_RANGE)
+
+    def _trust(self, strength: np.ndarray) -> float:
+        """Trust links as far as RNA, without knowing them, found its edges among the pairs that they support."""
+        if not (informed := self.prior.informed).any():
+            return 0.0
+        support, strength = self.prior.support(self.openness.max(axis=0))[informed], strength[informed]
+        inside, outside = (np.average(strength, weights=share + 1e-9) + 1e-9 for share in (support, 1 - support))
+        return float(np.clip(np.log(inside / outside) / np.log(CONVINCING), MIN_TRUST, 1))
+
+    def _reported(self, support: np.ndarray) -> np.ndarray:
+        return support >= HARD_CUT if self.settings.prior_mode == "hard" else self.prior.with_tf

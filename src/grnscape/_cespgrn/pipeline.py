@@ -1,6 +1,6 @@
 """CeSpGRN from cells to networks: slides, then populations, then scales."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +8,15 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.cells import Cells, groups
 from grnscape._cespgrn.embedding import denoised_states, principal_components
 from grnscape._cespgrn.ensemble import Ensemble, Scale
 from grnscape._cespgrn.geometry import Population, anchored_populations, connected_population
-from grnscape._cespgrn.kendall import KendallCorrelation
 from grnscape._cespgrn.kernel import Kernel, sample_size_ladder
-from grnscape._cespgrn.penalty import LEVELS, PILOT_LEVEL, Penalty
-from grnscape._cespgrn.prior import Prior
+from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
+from grnscape._cespgrn.penalty import Penalty
+from grnscape._cespgrn.prior import Prior, own_openness, pooled_openness
 from grnscape._cespgrn.scores import ScoreCorrelation
 from grnscape._cespgrn.settings import Settings
 from grnscape._cespgrn.size import count_anchors
@@ -40,8 +41,8 @@ class Fit:
     """For each cell: the weighted geometric mean over members."""
     population: np.ndarray
     """For each cell."""
-    members: list[tuple[int, float, float, float]]
-    """Population, kernel width, penalty level and weight of each member."""
+    members: list[tuple[int, float, float, float, float]]
+    """Population, kernel width, penalty level, trust in the prior, and weight of each member."""
 
     def embedding(self) -> np.ndarray:
         """Return cells × components, whose distances approximate those between the cells' networks."""
@@ -55,13 +56,13 @@ class Fit:
         return cells - cells.mean(axis=0)
 
 
-def fit(cells: Cells, slides: np.ndarray, prior: Prior, settings: Settings, *, seed: int, n_jobs: int | None) -> Fit:
+def fit(cells: Cells, slides: np.ndarray, prior: Prior, settings: Settings, *, seed: int, backend: Backend) -> Fit:
     """Fit each population of each slide alone, and join the results."""
     rows, parts = [], []
     with threadpool_limits(1), progress("Slides", len(groups(slides))) as step:
         for slide in groups(slides):
             n_anchors = count_anchors(len(slide), len(cells), len(cells.fitted), settings)
-            for members, part in _fit_slide(cells.take(slide), n_anchors, prior, settings, seed, n_jobs):
+            for members, part in _fit_slide(cells.take(slide), n_anchors, prior, settings, seed, backend):
                 rows.append(slide[members])
                 parts.append(part)
             step()
@@ -69,12 +70,12 @@ def fit(cells: Cells, slides: np.ndarray, prior: Prior, settings: Settings, *, s
 
 
 def _fit_slide(
-    cells: Cells, n_anchors: int, prior: Prior, settings: Settings, seed: int, n_jobs: int | None
+    cells: Cells, n_anchors: int, prior: Prior, settings: Settings, seed: int, backend: Backend
 ) -> Iterator[tuple[np.ndarray, Fit]]:
     """Yield the rows and the fit of each population."""
     order, rng = cells.canonical_order(), np.random.default_rng(seed)
     cells = cells.take(order)
-    overall, outside = denoised_states(cells, rng, n_jobs)
+    overall, outside = denoised_states(cells, rng, backend.n_jobs)
     coordinates = cells.coordinates
     if coordinates is None:
         coordinates = principal_components(cells) if settings.published else overall.astype(np.float64)
@@ -85,44 +86,44 @@ def _fit_slide(
     with progress("Populations", len(populations)) as step:
         for population in populations:
             rows = population.rows
-            yield order[rows], _fit_population(cells.take(rows), outside[rows], population, prior, settings, n_jobs)
+            yield order[rows], _fit_population(cells.take(rows), outside[rows], population, prior, settings, backend)
             step()
 
 
 def _fit_population(
-    cells: Cells, outside: np.ndarray, population: Population, prior: Prior, settings: Settings, n_jobs: int | None
+    cells: Cells, outside: np.ndarray, population: Population, prior: Prior, settings: Settings, backend: Backend
 ) -> Fit:
     """Weigh the members, solve them at each anchor and average them."""
     n_genes = len(cells.fitted)
     widths = settings.bandwidths or settings.sample_sizes or sample_size_ladder(population)
     make_kernel = Kernel.from_bandwidth if settings.bandwidths else Kernel.from_sample_size
     kernels = [make_kernel(population, width) for width in widths]
-    levels = np.array(settings.penalties or LEVELS)
-    penalty = Penalty.from_prior(prior, n_genes, settings)
-    weights = np.full((len(kernels), len(levels)), 1 / (len(kernels) * len(levels)))
+    penalty = Penalty(prior, (own_openness if settings.published else pooled_openness)(cells, population), settings)
+    scores = ScoreCorrelation(cells, outside, population, backend) if settings.n_neighbors is None else None
+    if not settings.published:
+        pooled = Kernel.from_sample_size(population, np.inf)
+        pilot = Scale(pooled, scores or ScoreCorrelation(cells, outside, population, backend), penalty.for_pilot())
+        level = len(cells) ** -0.5 if settings.penalties else 1.0  # one standard error
+        penalty = penalty.learn_from(partial_correlation(next(pilot.solve(np.zeros(1, int), [level])).precision))
 
-    if settings.n_neighbors is None:
-        scores = ScoreCorrelation(cells, outside, population, n_jobs)
-        if penalty.in_standard_errors:
-            pooled = Scale(Kernel.from_sample_size(population, np.inf), scores, penalty)
-            pilot = next(pooled.solve(np.zeros(1, int), [PILOT_LEVEL]))
-            penalty = penalty.favouring_hubs(partial_correlation(pilot.precision))
+    scales: Iterable[Scale]
+    if scores is not None:
         scales = [Scale(kernel, scores, penalty) for kernel in kernels]
-        weights, activity = stack(scales, levels.tolist(), scores, n_jobs), scores.activity
-    else:
-        estimator = settings.n_neighbors, settings.zeros, n_jobs
-        scales = (Scale(kernel, KendallCorrelation(cells, kernel, *estimator), penalty) for kernel in kernels)
+        weights, activity = stack(scales, scores, backend), scores.activity
+    else:  # one at a time, as each holds a matrix for every anchor
+        estimator = settings.n_neighbors or len(cells), settings.zeros, backend
+        scales = (Scale(kernel, NeighbourhoodCorrelation(cells, kernel, *estimator), penalty) for kernel in kernels)
+        weights = np.full((len(kernels), len(penalty.levels)), 1 / (len(kernels) * len(penalty.levels)))
         activity = np.ones((len(population.sizes), n_genes), np.float32)
 
     ensemble = Ensemble(len(population.sizes), n_genes)
     for place, (scale, weight) in enumerate(zip(scales, weights, strict=True), 1):
         if weight.any():
-            ensemble.add(scale, levels[weight > 0], weight[weight > 0], n_jobs, f"Solving scale {place}/{len(widths)}")
+            ensemble.add(scale, weight, backend, f"Solving scale {place}/{len(widths)}")
 
     first, second = np.triu_indices(n_genes, 1)
-    reported = True if prior.is_tf is None else prior.is_tf[first] | prior.is_tf[second]
-    for network, active in zip(ensemble.networks, activity, strict=True):
-        network *= active[first] * active[second] * reported
+    for anchor, active in enumerate(activity):
+        ensemble.networks[anchor] *= (penalty.reported(anchor) * active * active[:, None])[first, second]
     mixing = population.mixing
     return Fit(
         sparse.csr_array(ensemble.networks),
@@ -130,7 +131,9 @@ def _fit_population(
         converged=mixing @ ~ensemble.converged == 0,
         sample_size=np.exp(mixing @ ensemble.log_sample_size),
         population=np.zeros(len(cells), int),
-        members=[(0, widths[i], levels[j], weight) for (i, j), weight in np.ndenumerate(weights)],
+        members=[
+            (0, widths[i], penalty.levels[j], penalty.trust, weight) for (i, j), weight in np.ndenumerate(weights)
+        ],
     )
 
 

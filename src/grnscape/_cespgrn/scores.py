@@ -9,14 +9,14 @@ from scipy import sparse
 from scipy.linalg.lapack import spotrf
 from scipy.special import ndtri
 
+from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.cells import Cells, groups
 from grnscape._cespgrn.geometry import Population
-from grnscape._cespgrn.kernel import FINEST_SAMPLE_SIZE, Kernel
+from grnscape._cespgrn.kernel import neighbourhoods
 from grnscape._cespgrn.moments import Moments
 from grnscape._runtime import blocks, run_tasks
 
-NEIGHBOURHOOD = 200  # cells over which a gene's local mean and variance are taken
-BETWEEN_STATES = 0.5  # how much of the covariation between cell states counts
+BETWEEN_STATES = 0.3  # how much of the covariation between cell states counts
 SILENT = 0.2  # below this share of its usual variance, a gene's edges fade
 NOISE_REMOVED = 0.9
 CELLS_PER_COVARIATE = 10
@@ -31,22 +31,23 @@ class ScoreCorrelation:
     rewiring merely by selecting cells that are alike.
     """
 
-    def __init__(self, cells: Cells, outside: np.ndarray, population: Population, n_jobs: int | None) -> None:
-        self.sizes = population.sizes
-        neighbourhood = np.clip(len(cells) / 10, FINEST_SAMPLE_SIZE, NEIGHBOURHOOD)
-        self._nearby = Kernel.from_sample_size(population, neighbourhood).weights()
-        self._binning = sparse.csr_array((np.ones(len(cells), np.float32), (population.bins, np.arange(len(cells)))))
+    def __init__(self, cells: Cells, outside: np.ndarray, population: Population, backend: Backend) -> None:
+        self.sizes, self._binning, self._nearby = population.sizes, population.binning, neighbourhoods(population)
 
-        scores, self.noise = gene_scores(cells, n_jobs)
+        scores, self.noise = gene_scores(cells, backend.n_jobs)
         variance = self._local_variance(scores)
         usual = SILENT * np.average(variance, axis=0, weights=self.sizes)
         self.activity = np.minimum(variance / np.maximum(usual, 1e-6), 1).astype(np.float32)
         """Anchors × genes: 1, falling to 0 where a gene does not vary."""
 
-        condition_out(scores, np.column_stack([depth_covariates(cells), outside]))
+        depth = depth_covariates(cells)
+        slopes = depth[:, :1].T @ scores / max(np.square(depth[:, :1]).sum(), 1e-6)
+        condition_out(scores, np.column_stack([depth, outside]))
+        # Conditioning on a total that the fitted genes themselves drive would set the abundant ones against the rest.
+        scores += (depth[:, :1] * _own_share_of_depth(cells) ** 0.5) @ slopes
         total = scores.T @ scores
         means = self._local_mean(scores)
-        self.moments = Moments(len(self.sizes), scores.shape[1])
+        self.moments = Moments(len(self.sizes), scores.shape[1], backend.engine)
         for anchor, rows in enumerate(groups(population.bins)):
             residuals = scores[rows] - population.mixing[rows] @ means
             self.moments[anchor] = residuals.T @ residuals
@@ -55,14 +56,18 @@ class ScoreCorrelation:
         self._between = share * _positive_part(total - within) / len(cells)
         self._floor = np.maximum(SILENT * (within.diagonal() / len(cells) + self._between.diagonal()), 1e-6)
 
-    def at(self, weights: np.ndarray, sample_sizes: np.ndarray) -> np.ndarray:
-        """Return rows × genes × genes: the correlation under each row of kernel weights."""
+    def at(self, weights: np.ndarray, denoise_for: np.ndarray | None) -> np.ndarray:
+        """Return rows × genes × genes: the correlation under each row of kernel weights.
+
+        Given the rows' sample sizes as `denoise_for`, counting noise is taken off the diagonal.
+        """
         correlations = self.moments.smooth(weights)
-        for matrix, sample_size in zip(correlations, sample_sizes, strict=True):
+        for row, matrix in enumerate(correlations):
             matrix += self._between
             scale = np.maximum(matrix.diagonal(), self._floor) ** -0.5
             matrix *= scale * scale[:, None]
-            self._remove_counting_noise(matrix, sample_size)
+            if denoise_for is None or not self._remove_counting_noise(matrix, denoise_for[row]):
+                np.fill_diagonal(matrix, 1)
         return correlations
 
     def of_bin(self, anchor: int) -> np.ndarray:
@@ -71,18 +76,19 @@ class ScoreCorrelation:
         scale = np.maximum(variance, self._floor) ** -0.5
         return (self.moments[anchor] + np.float32(self.sizes[anchor]) * self._between) * scale * scale[:, None]
 
-    def _remove_counting_noise(self, correlation: np.ndarray, sample_size: float) -> None:
+    def _remove_counting_noise(self, correlation: np.ndarray, sample_size: float) -> bool:
         """Take Poisson noise off the diagonal, so that conditioning on a noisy TF separates its targets.
 
         Sampling spreads the noise's eigenvalues down to the Marchenko–Pastur edge, and only that much can go.
+        Return whether any did.
         """
         removed = NOISE_REMOVED * max(1 - np.sqrt(len(correlation) / sample_size), 0) ** 2 * self.noise
         while removed.max() > 0.01:
             np.fill_diagonal(correlation, 1 - removed)
             if spotrf(correlation.T, clean=False)[1] == 0:  # still positive definite
-                return
+                return True
             removed = removed / 2
-        np.fill_diagonal(correlation, 1)
+        return False
 
     def _local_mean(self, scores: np.ndarray) -> np.ndarray:
         return self._nearby @ (self._binning @ scores)
@@ -150,6 +156,19 @@ def _counting_noise(counts: np.ndarray, depth: np.ndarray, batches: np.ndarray) 
     poisson = 1 / (1 + 0.4 * expected)
     observed = np.divide(poisson * (counts - expected) ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
     return min(poisson[expected > 0].sum() / observed.sum(), 1.0) if observed.any() else 0.0
+
+
+def _own_share_of_depth(cells: Cells) -> float:
+    """Return the share of the variance of log depth that is the fitted genes' own variation, not the library's size."""
+    if cells.depth is None or not cells.depth.any():
+        return 0.0
+    counted = np.flatnonzero(cells.depth)
+    shares = cells.values[:, cells.fitted][counted]
+    shares.data /= np.repeat(cells.depth[counted].astype(np.float32), np.diff(shares.indptr))
+    if shares.sum(axis=1).max() > 1.01:  # size factors from genes that are no longer there
+        return 0.0
+    own = (shares.power(2).mean(axis=0, dtype=float) - shares.mean(axis=0, dtype=float) ** 2).sum()
+    return float(np.clip(own / max(np.log(cells.depth[counted]).var(), 1e-12), 0, 1))
 
 
 def _positive_part(matrix: np.ndarray) -> np.ndarray:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
+from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.ensemble import Scale, runs
 from grnscape._cespgrn.scores import ScoreCorrelation
-from grnscape._runtime import run_tasks
 
 MIN_ANCHORS = 4
 PROBE_ENTRIES = 2_500_000  # probes × genes², which sets the cost
@@ -16,13 +16,14 @@ POOLED_SHARE = 1 / 3  # narrow kernels can predict well from local quirks, but o
 MIN_WEIGHT = 0.08  # of the heaviest; a lighter member is not worth solving
 
 
-def stack(scales: Sequence[Scale], levels: Sequence[float], scores: ScoreCorrelation, n_jobs: int | None) -> np.ndarray:
+def stack(scales: Sequence[Scale], scores: ScoreCorrelation, backend: Backend) -> np.ndarray:
     """Return scales × levels weights that sum to 1.
 
     At each probe anchor, every member is fitted without that anchor's bin, and predicts each gene in the bin's cells
     from its partners. The weights minimise the squared error, which is the Gaussian pseudo-likelihood of the mix.
     """
     tour, n_genes = scales[0].kernel.population.tour, scores.moments.n_genes
+    levels = scales[0].penalty.levels
     n_members = len(scales) * len(levels)
     if n_members == 1 or len(tour) < MIN_ANCHORS:
         return np.full((len(scales), len(levels)), 1 / n_members)
@@ -41,7 +42,7 @@ def stack(scales: Sequence[Scale], levels: Sequence[float], scores: ScoreCorrela
             products += weighted.reshape(n_members, -1) @ members.reshape(n_members, -1).T
         return products
 
-    products = sum(run_tasks(error_products, runs(probes, n_genes, n_members), n_jobs=n_jobs, label="Choosing scales"))
+    products = sum(backend.run(error_products, runs(probes, n_genes, n_members), "Choosing scales"))
     weights = minimise_on_simplex(np.asarray(products))
     weights[weights < MIN_WEIGHT * weights.max()] = 0
     weights = (weights / weights.sum()).reshape(len(scales), len(levels))

@@ -17,6 +17,7 @@ from grnscape._runtime import blocks, require_memory
 
 if TYPE_CHECKING:
     from grnscape._cespgrn.pipeline import Fit
+    from grnscape._cespgrn.prior import Prior
 
 Edges: TypeAlias = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
 
@@ -24,7 +25,7 @@ VALUES_PER_BLOCK = 4_000_000
 
 
 def write_networks(
-    adata: AnnData, slots: CespgrnSlots, fit: "Fit", genes: np.ndarray, is_tf: np.ndarray | None, params: dict
+    adata: AnnData, slots: CespgrnSlots, fit: "Fit", genes: np.ndarray, prior: "Prior", params: dict
 ) -> None:
     """Fill every slot. All values are built first, so that an interruption leaves the object as it was."""
     names, positions = adata.var_names[genes].to_numpy(dtype=object), np.flatnonzero(genes)
@@ -34,17 +35,18 @@ def write_networks(
     fingerprint = digest.hexdigest()[:16]
 
     mean = np.asarray(fit.mixing.mean(axis=0), np.float32) @ fit.networks
-    first, second = (positions[ends[mean != 0]] for ends in np.triu_indices(len(names), 1))
-    upper = sparse.csr_matrix((mean[mean != 0], (first, second)), shape=(adata.n_vars,) * 2)
     width = "bandwidth" if params.get("bandwidths") else "sample_size"
     result = {
         "tool": "cespgrn",
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
         "genes": names,
-        "is_tf": np.zeros(len(names), bool) if is_tf is None else is_tf,
+        "is_tf": np.zeros(len(names), bool) if prior.is_tf is None else prior.is_tf,
+        "regulates": sparse.csr_matrix(prior.regulates),
         "networks": sparse.csr_matrix(fit.networks),
-        "members": pd.DataFrame(fit.members, columns=["population", width, "penalty", "weight"]).rename(index=str),
+        "members": pd.DataFrame(fit.members, columns=["population", width, "penalty", "trust", "weight"]).rename(
+            index=str
+        ),
         "params": {name: list(v) if isinstance(v, tuple) else v for name, v in params.items() if v is not None},
     }
     columns = {
@@ -56,7 +58,7 @@ def write_networks(
         slots.fingerprint: pd.Categorical.from_codes(np.zeros(adata.n_obs, int), [fingerprint]),
     }
     matrices = {slots.key: sparse.csr_matrix(fit.mixing), slots.embedding: fit.embedding()}
-    symmetric = upper + upper.T
+    symmetric = _symmetric(mean, positions, adata.n_vars)
 
     detach(adata)
     for name, column in columns.items():
@@ -64,6 +66,21 @@ def write_networks(
     adata.obsm.update(matrices)
     adata.varp[slots.key] = symmetric
     adata.uns[slots.key] = result
+
+
+def write_stability(adata: AnnData, key: str, shares: np.ndarray) -> None:
+    """Store a value for each pair inside the fit, so that a new fit replaces it."""
+    n_genes = len(adata.uns[key]["genes"])
+    result = {**adata.uns[key], "stability": _symmetric(shares.astype(np.float32), np.arange(n_genes), n_genes)}
+    detach(adata)
+    adata.uns[key] = result
+
+
+def _symmetric(values: np.ndarray, genes: np.ndarray, size: int) -> sparse.csr_matrix:
+    """Return `size` × `size`, with a value for each pair of the positions `genes`."""
+    first, second = (genes[ends[values != 0]] for ends in np.triu_indices(len(genes), 1))
+    upper = sparse.csr_matrix((values[values != 0], (first, second)), shape=(size, size))
+    return upper + upper.T
 
 
 class Networks:
@@ -101,9 +118,10 @@ class Networks:
         return weights
 
     def name(self, pairs: np.ndarray) -> pd.DataFrame:
-        """Return ``source``, ``target`` and ``directed``. An edge with exactly one TF runs from it."""
+        """Return ``source``, ``target`` and ``directed``. An edge is directed if the prior allows one way only."""
         first, second = self.first[pairs], self.second[pairs]
-        forward, backward = self.is_tf[first], self.is_tf[second]
+        regulates = self.result["regulates"].toarray()
+        forward, backward = regulates[first, second], regulates[second, first]
         swap = backward & ~forward
         source, target = self.genes[np.where(swap, second, first)], self.genes[np.where(swap, first, second)]
         return pd.DataFrame({"source": source, "target": target, "directed": forward != backward})
@@ -112,10 +130,16 @@ class Networks:
         """Return the pairs that `edges` names, in either direction, and those names as ``source`` and ``target``."""
         table = read_edges(edges, "edges")[["source", "target"]] if isinstance(edges, pd.DataFrame) else _table(edges)
         match_names(table.to_numpy().ravel(), pd.DataFrame(index=self.genes), "edges", partial=False, owner="fit")
-        low, high = np.sort([self.genes.get_indexer(table[end]) for end in table], axis=0)
-        if (low == high).any():
-            raise ValueError(f"An edge joins two different genes, and {show(self.genes[low[low == high]])} is one.")
-        return low * (2 * len(self.genes) - low - 1) // 2 + high - low - 1, table
+        source, target = (self.genes.get_indexer(table[end]) for end in table)
+        if (loops := source == target).any():
+            raise ValueError(f"An edge joins two different genes, but {show(table['source'][loops])} is at both ends.")
+        return pair_index(source, target, len(self.genes)), table
+
+
+def pair_index(one: np.ndarray, other: np.ndarray, n_genes: int) -> np.ndarray:
+    """Return the positions in ``np.triu_indices(n_genes, 1)`` of pairs of different genes, given in any order."""
+    low, high = np.minimum(one, other).astype(np.int64), np.maximum(one, other)
+    return low * (2 * n_genes - low - 1) // 2 + high - low - 1
 
 
 def edge_labels(table: pd.DataFrame) -> pd.Index:

@@ -1,18 +1,21 @@
 """Everything that a CeSpGRN fit reads from the data, checked before any fitting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 
 from grnscape._cespgrn.cells import Cells
 from grnscape._cespgrn.prior import Prior
-from grnscape._cespgrn.settings import Settings
+from grnscape._cespgrn.settings import PRESETS, Settings
 from grnscape._cespgrn.size import peak_bytes
 from grnscape._data.expression import Expression
 from grnscape._data.matrix import matrix_name
 from grnscape._data.modality import Data, obs_groups, obsm_array
-from grnscape._data.names import Selection, require_unique_genes, select, show
+from grnscape._data.names import Selection, match_names, require_unique_genes, select
+from grnscape._data.networks import Networks
+from grnscape._data.prior import PriorSource, read_knowledge
 from grnscape._data.space import read_positions
 from grnscape._runtime import count_workers, require_memory
 
@@ -30,6 +33,7 @@ class Sources:
     spatial_key: str = "spatial"
     library_key: str | None = None
     batch_key: str | None = None
+    atac_mod: str = "atac"
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Problem:
     genes: np.ndarray
     """A mask of the fitted genes in ``var``."""
     prior: Prior
+    prior_source: str | pd.DataFrame | None
+    """The `prior` that reads the same again."""
 
 
 def read_problem(
@@ -53,13 +59,14 @@ def read_problem(
     genes: Selection | None,
     tfs: Selection | None,
     n_jobs: int | None,
+    prior: PriorSource = None,
 ) -> Problem:
     """Read and check the input, the cheap parts first."""
     if rna.n_obs < MIN_CELLS:
         raise ValueError(f"A correlation needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
     require_unique_genes(rna)
     chosen = None if genes is None else select(genes, rna.var, "genes")
-    is_tf = None if tfs is None else select(tfs, rna.var, "tfs", partial=True)
+    knowledge = read_knowledge(data, rna, tfs, prior, sources.atac_mod)
     slides, batches = (
         np.zeros(rna.n_obs, np.intp) if key is None else obs_groups(data, rna, key).codes.astype(np.intp)
         for key in (sources.library_key, sources.batch_key)
@@ -70,7 +77,7 @@ def read_problem(
     else:
         coordinates = None if sources.use_rep is None else obsm_array(data, rna, sources.use_rep)
     if chosen is not None:
-        _check_genes(rna, chosen, is_tf, slides, settings, n_jobs)
+        _check_size(chosen, slides, settings, n_jobs)
 
     expression = Expression(rna, sources.layer, counts=sources.counts, undo_normalisation=settings.n_neighbors is None)
     if expression.has_negatives and settings.zeros != "tie":
@@ -78,29 +85,39 @@ def read_problem(
             f"`zeros={settings.zeros!r}` needs the zeros, but {matrix_name(sources.layer)} has negative values, as "
             "after scaling. Pass a `layer` of counts or log-normalised values, or use `zeros='tie'`."
         )
-    chosen, context = expression.choose_genes(chosen, is_tf)
-    _check_genes(rna, chosen, is_tf, slides, settings, n_jobs)
+    chosen, context = expression.choose_genes(chosen, knowledge.is_tf)
+    _check_size(chosen, slides, settings, n_jobs)
 
     columns = np.flatnonzero(context)[rna.var_names[context].argsort()]  # by name, so the order of var changes nothing
     fitted = rna.var_names[columns].get_indexer(rna.var_names[chosen])
-    cells = Cells(expression.columns(columns), fitted, expression.depth, batches, coordinates, spatial)
-    return Problem(cells, slides, chosen, Prior(None if is_tf is None else is_tf[chosen]))
+    fitted_prior, chromatin = knowledge.over(chosen)
+    cells = Cells(expression.columns(columns), fitted, expression.depth, batches, coordinates, spatial, chromatin)
+    return Problem(cells, slides, chosen, fitted_prior, knowledge.source)
 
 
-def _check_genes(
-    rna: AnnData,
-    genes: np.ndarray,
-    is_tf: np.ndarray | None,
-    slides: np.ndarray,
-    settings: Settings,
-    n_jobs: int | None,
-) -> None:
+def reread_problem(data: Data, rna: AnnData, key: str, n_jobs: int | None) -> tuple[Problem, Settings]:
+    """Read the input of a stored fit again, for the cells that are there now."""
+    networks = Networks(rna, key)
+    params = networks.result["params"]
+    sources = Sources(**{field.name: params[field.name] for field in fields(Sources) if field.name in params})
+    given = {field.name: params.get(field.name) for field in fields(Settings)}
+    settings = PRESETS[given.pop("preset")].override(**given)
+    match_names(networks.genes, rna.var, "the fitted genes", partial=False)
+    if not rna.var_names[rna.var_names.isin(networks.genes)].equals(networks.genes):
+        raise ValueError("The genes were reordered after the fit. Run `tl.cespgrn` again.")
+    if isinstance(prior := params.get("prior"), str) and isinstance(data, AnnData):
+        raise ValueError("The fit took its prior from ATAC. Pass the MuData, not its RNA alone.")
+    tfs = networks.genes[networks.is_tf] if networks.is_tf.any() else None
+    return read_problem(
+        data, rna, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs
+    ), settings
+
+
+def _check_size(genes: np.ndarray, slides: np.ndarray, settings: Settings, n_jobs: int | None) -> None:
     if (n_genes := int(genes.sum())) < 2:
         raise ValueError(f"A network needs at least 2 `genes`, and there are {n_genes} to fit.")
-    if is_tf is not None and not is_tf[genes].any():
-        raise ValueError(f"None of `tfs` ({show(rna.var_names[is_tf])}) is fitted. Name them in `genes` too.")
     require_memory(
         peak_bytes(np.bincount(slides).tolist(), n_genes, settings, count_workers(n_jobs)),
-        f"Fitting {rna.n_obs:,} cells × {n_genes:,} genes with the {settings.preset} preset",
+        f"Fitting {len(slides):,} cells × {n_genes:,} genes with the {settings.preset} preset",
         "Fit fewer `genes`, or lower `n_anchors`.",
     )

@@ -115,7 +115,7 @@ def network(
     Returns
     -------
     ``source``, ``target``, ``weight`` and ``directed``, strongest first. Where `directed` is False, the order of the
-    two genes means nothing.
+    two genes means nothing. After :func:`~grnscape.tl.stability` there is a column ``stability`` too.
     """
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
@@ -130,7 +130,10 @@ def network(
     weights = networks.mean(_rows(rna, cells))
     pairs = np.flatnonzero(np.abs(weights) > min_weight)
     pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
-    return networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+    table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+    if "stability" in networks.result:
+        table["stability"] = networks.result["stability"].toarray()[networks.first[pairs], networks.second[pairs]]
+    return table
 
 
 def _rows(rna: AnnData, cells: Selection | None) -> np.ndarray:

@@ -65,7 +65,7 @@ def on_embedding(
     data: Data, rna: AnnData, values: pd.DataFrame, *, basis: str, label: str, signed: bool, ax: Axes | None
 ) -> Axes | Figure:
     """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``."""
-    name = basis if basis in rna.obsm or basis in data.obsm or basis.startswith("X_") else f"X_{basis}"
+    name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *data.obsm} or basis == "umap" else basis
     coordinates = obsm_array(data, rna, name)[:, :2]
     if coordinates.shape[1] < 2:
         raise ValueError(f"obsm[{name!r}] has one dimension, and a map needs two.")

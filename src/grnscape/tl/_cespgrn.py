@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
+from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.pipeline import fit
 from grnscape._cespgrn.settings import PRESETS
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.names import Selection, require_choice
 from grnscape._data.networks import write_networks
+from grnscape._data.prior import PriorSource
 from grnscape._data.problem import Sources, read_problem
 from grnscape._data.slots import CespgrnSlots
 from grnscape._data.space import choose_kernel
@@ -29,6 +31,7 @@ def cespgrn(
     spatial_key: str = "spatial",
     library_key: str | None = None,
     batch_key: str | None = None,
+    prior: PriorSource = "auto",
     preset: Literal["default", "published"] = "default",
     prior_mode: Literal["soft", "hard"] | None = None,
     sample_sizes: float | Sequence[float] | None = None,
@@ -38,12 +41,112 @@ def cespgrn(
     n_neighbors: int | None = None,
     zeros: Literal["tie", "skip", "discount"] | None = None,
     n_anchors: int | None = None,
+    solver: Literal["auto", "descent", "admm"] = "auto",
+    device: str | None = None,
+    client: Any = None,
     key_added: str = "cespgrn",
     rna_mod: str = "rna",
+    atac_mod: str = "atac",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
 ) -> None:
-    """Infer a gene regulatory network for every cell."""
+    """Infer a gene regulatory network for every cell, by CeSpGRN.
+
+    A cell's network is the partial correlations of a Gaussian copula graphical model, fitted to the cells around it
+    in expression or in space, and averaged over several kernel widths and penalties.
+
+    Parameters
+    ----------
+    data
+        AnnData, or MuData with RNA and perhaps linked ATAC.
+    genes
+        The genes to fit: names, a file of names, a mask, or a boolean column of ``var``. By default, all of a panel of
+        up to 500; of a larger one, the 500 most variable and the expressed `tfs`.
+    tfs
+        The transcription factors, in the same forms. Pairs without a TF are never reported. By default, those of a
+        MuData's links, or else none.
+    layer
+        The layer to use instead of ``X``: counts, log-normalised or scaled values.
+    counts
+        Whether the values are counts, which are normalised by depth over all genes. By default, whole numbers are, and
+        so are values too large to be logarithms. Pass True for fractional counts, as after ambient-RNA correction.
+    kernel
+        Whether cells borrow from those alike in expression or near in space. "auto" takes space if there are
+        positions and no `use_rep`.
+    use_rep
+        An ``obsm`` entry to measure expression distance in, instead of principal components.
+    spatial_key
+        The positions in ``obsm``, in two or three dimensions.
+    library_key
+        An ``obs`` column of slides. Each is fitted alone.
+    batch_key
+        An ``obs`` column of batches. Cells are ranked within their batch, so that a shift makes no edge.
+    prior
+        "auto" uses a MuData's ATAC through the links of :func:`~grnscape.pp.link_peaks` and
+        :func:`~grnscape.pp.link_motifs`. A table or file with ``source`` and ``target`` names the likely edges of all
+        cells. None uses `tfs` alone.
+    preset
+        "default", or "published" for what the authors' program computes. Each setting below overrides its preset.
+    prior_mode
+        "soft" lets strong evidence from RNA overrule the prior. "hard", as published, reports no pair outside it.
+    sample_sizes
+        Kernel widths as effective numbers of cells. The default runs from all cells down to about 30, and weighs the
+        widths by how well they predict held-out cells.
+    bandwidths
+        Kernel widths as the published program's σ instead. Published: 0.01, 0.1, 1 and 10.
+    penalties
+        The ℓ1 weights λ. The default sets them from each kernel's sample size. Published: 0.01, 0.05, 0.1 and 0.5.
+    beta
+        The ridge β on pairs outside the prior. The default has none, and leaves pairs without a TF out of the model.
+        Published: 0.5.
+    n_neighbors
+        Use Kendall's τ among this many neighbours, and weigh all widths and penalties equally. The default
+        correlates normal scores instead. Published: 100.
+    zeros
+        "tie" ranks zeros as the lowest value. "skip", as published, and "discount", as printed in the paper, leave
+        them out of Kendall's τ, and so imply `n_neighbors`.
+    n_anchors
+        At about how many places to solve; each cell mixes its four nearest. The default is up to 600, and
+        "published" solves every cell.
+    solver
+        "descent" is coordinate descent on the CPU. "admm" is the paper's algorithm, batched in torch, and needs the
+        ``torch`` extra. "auto" takes ADMM on a GPU only.
+    device
+        A torch device, such as "cuda", for the solver, Kendall's τ and the smoothing.
+    client
+        A ``dask.distributed.Client`` to run those steps on, with the ``dask`` extra.
+    key_added
+        The name of the result.
+    rna_mod, atac_mod
+        The modalities of a MuData.
+    n_jobs
+        Number of threads; all cores by default. It does not change the result.
+    rng
+        Seed or generator.
+
+    Returns
+    -------
+    Nothing. With `key_added` as ``key``, it writes into the RNA:
+
+    ``uns[key]``, ``obsm[key]``
+        The networks at the anchors and each cell's mixing weights. Read them with :func:`grnscape.get.network`,
+        :func:`grnscape.get.edges` and :func:`grnscape.get.tensor`.
+    ``obsm["X_key"]``
+        An embedding of each cell's network, for ``scanpy.pp.neighbors(use_rep=...)``.
+    ``varp[key]``
+        The mean network.
+    ``obs["key_converged"]``, ``obs["key_ess"]``, ``obs["key_population"]``, ``obs["key_fit"]``
+        Whether the cell's solves converged, its effective sample size, the cells that it could borrow from, and a
+        fingerprint of the fit.
+
+    Examples
+    --------
+    >>> import grnscape as gs
+    >>> adata = gs.datasets.simulate_rewiring(500, 20, n_background=100)
+    >>> gs.tl.cespgrn(adata, genes="in_network", tfs="is_tf")
+    >>> gs.get.tensor(adata).shape
+    (500, 20, 20)
+    """
     rna, slots = modality(data, rna_mod), CespgrnSlots(key_added)
     require_writable(rna)
     require_choice("preset", preset, PRESETS)
@@ -57,16 +160,17 @@ def cespgrn(
         zeros=zeros,
         n_anchors=n_anchors,
     )
+    backend = Backend.choose(solver, device, client, n_jobs)
     kernel = choose_kernel(data, rna, kernel, use_rep, spatial_key)
-    sources = Sources(layer, counts, kernel, use_rep, spatial_key, library_key, batch_key)
+    sources = Sources(layer, counts, kernel, use_rep, spatial_key, library_key, batch_key, atac_mod)
     seed = int(np.random.default_rng(rng).integers(2**31))
-    problem = read_problem(data, rna, sources, settings, genes=genes, tfs=tfs, n_jobs=n_jobs)
+    problem = read_problem(data, rna, sources, settings, genes=genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
 
-    result = fit(problem.cells, problem.slides, problem.prior, settings, seed=seed, n_jobs=n_jobs)
+    result = fit(problem.cells, problem.slides, problem.prior, settings, seed=seed, backend=backend)
 
     if not result.converged.all():
         logger.warning(
             "The solver did not converge for %d cells: see obs[%r].", sum(~result.converged), slots.converged
         )
-    params = asdict(sources) | asdict(settings) | {"seed": seed}
-    write_networks(rna, slots, result, problem.genes, problem.prior.is_tf, params)
+    params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "seed": seed}
+    write_networks(rna, slots, result, problem.genes, problem.prior, params)

@@ -1,0 +1,103 @@
+"""What a prior from chromatin adds, beside controls that show how much of it is the prior alone.
+
+Run ``python benchmarks/cespgrn_prior.py [--data FOLDER] [--seed N]``. It prints a Markdown table of average precision
+over the pairs with a TF.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import cespgrn_baselines as baselines
+import mudata as md
+import numpy as np
+from cespgrn_accuracy import DATA, N_SCORED
+
+import grnscape as gs
+from grnscape._cespgrn.embedding import denoised_states
+from grnscape._cespgrn.geometry import anchored_populations
+from grnscape._cespgrn.prior import pooled_openness
+from grnscape._data.problem import reread_problem
+from grnscape._data.truth import read_truth
+
+
+def with_false_links(peak_tf, share, rng):
+    """Give a share of the links another TF."""
+    tfs, table = peak_tf["tf"].unique().astype(str), peak_tf.astype(str)
+    for row in rng.choice(table.index, round(share * len(table)), replace=False):
+        table.loc[row, "tf"] = rng.choice(tfs[tfs != table.loc[row, "tf"]])
+    return table
+
+
+def shuffled(mdata, modality, rng):
+    """Give one modality's cells each other's measurements, keeping the truth in place."""
+    mdata = mdata.copy()
+    mdata[modality].X = mdata[modality].X[rng.permutation(mdata.n_obs)]
+    return mdata
+
+
+def prior_alone(mdata, cells):
+    """Return `cells` × pairs: the pooled prior's support, which uses RNA only to find neighbours."""
+    problem, rng = reread_problem(mdata, mdata["rna"], "cespgrn", None)[0], np.random.default_rng(0)
+    support = np.zeros((mdata.n_obs, problem.prior.n_genes * (problem.prior.n_genes - 1) // 2), np.float32)
+    for population in anchored_populations(denoised_states(problem.cells, rng, None).overall, 250, rng):
+        openness = pooled_openness(problem.cells.take(population.rows), population)
+        support[population.rows] = population.mixing @ [baselines.upper(problem.prior.support(o)) for o in openness]
+    return support[cells]
+
+
+def compare(mdata, rng):
+    rna = mdata["rna"]
+    genes = np.asarray(rna.var.get("in_network", np.ones(rna.n_vars, bool)))
+
+    def score(data, **settings):
+        gs.tl.cespgrn(data, genes=genes, tfs="is_tf", **settings)
+        return gs.metrics.evaluate(data, n_cells=N_SCORED)
+
+    default = score(mdata)
+    cells, is_tf = np.linspace(0, rna.n_obs - 1, N_SCORED).astype(int), rna.var["is_tf"].to_numpy()[genes]
+    scored, truth = baselines.upper(is_tf | is_tf[:, None]), read_truth(rna, "true_edges", rna.var_names[genes], cells)
+    alone = gs.metrics.average_precision(prior_alone(mdata, cells)[:, scored], truth.toarray()[:, scored])
+    others = [
+        score(mdata, prior=None),
+        score(mdata, preset="published"),
+        score(mdata, sample_sizes=rna.n_obs),
+        score(shuffled(mdata, "rna", rng)),
+        score(shuffled(mdata, "atac", rng)),
+    ]
+    return [*(scores["average_precision"] for scores in (default, *others)), alone, default["chance"]]
+
+
+def data_sets(folder, seed):
+    """Yield a name, a MuData, and its links of peaks to genes."""
+    for offset in range(2):
+        mdata = gs.datasets.simulate_multiome(mean_count=2, rng=seed + offset)
+        yield f"simulated, seed {seed + offset}", mdata, mdata["atac"].uns["tss"], 0
+    if (path := folder / "simulated" / "umi_multiome.h5mu").exists():
+        mdata = md.read_h5mu(path)
+        yield "`umi_multiome`", mdata, mdata["atac"].uns["tss"], 0
+    if (path := folder / "simulated" / "scmultisim.h5mu").exists():
+        for share in (0.01, 0.1):
+            mdata = md.read_h5mu(path)
+            mdata["rna"].X = mdata["rna"].layers["observed"]
+            yield f"`scmultisim`, {share:.0%} false links", mdata, mdata["atac"].uns["peak_gene"], share
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=DATA, help="the folder of data files; missing ones are skipped")
+    parser.add_argument("--seed", type=int, default=2027, help="for the simulations")
+    arguments = parser.parse_args()
+    logging.getLogger("grnscape").setLevel(logging.WARNING)
+
+    print("| Data | Default | TF list | Published | Pooled | Shuffled RNA | Shuffled ATAC | Prior alone | Chance |")
+    print("|---" * 9 + "|")
+    for name, mdata, annotation, false_links in data_sets(arguments.data, arguments.seed):
+        rng = np.random.default_rng(arguments.seed)
+        gs.pp.link_peaks(mdata, annotation)
+        gs.pp.link_motifs(mdata, table=with_false_links(mdata["atac"].uns["peak_tf"], false_links, rng))
+        print("| " + " | ".join([name, *(f"{score:.3f}" for score in compare(mdata, rng))]) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Both presets on mESC, against the time that glassoFast needs for the published preset's solves alone.
+
+Run ``python benchmarks/cespgrn_speed.py`` with an ``Rscript`` that has glassoFast on the PATH (conda-forge's
+r-glassofast). Without R, the peer is GGLasso from PyPI. The peer solves a sample of cells on one core, and its time is
+scaled to all cells and divided by the number of cores.
+"""
+
+import contextlib
+import io
+import logging
+import shutil
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import grnscape as gs
+from grnscape._cespgrn.backend import Backend
+from grnscape._cespgrn.embedding import principal_components
+from grnscape._cespgrn.geometry import connected_population
+from grnscape._cespgrn.kernel import Kernel
+from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
+from grnscape._cespgrn.settings import PRESETS
+from grnscape._data.problem import Sources, read_problem
+from grnscape._runtime import count_workers
+
+N_SAMPLED = 25
+PUBLISHED = PRESETS["published"]
+R_PROGRAM = """
+library(glassoFast)
+values <- readBin("{path}", "double", {size})
+dim(values) <- c({n_genes}, {n_genes}, {count})
+cat(system.time(for (i in 1:{count}) for (rho in c{penalties}) glassoFast(values[, , i], rho, thr = 1e-3))[["elapsed"]])
+"""
+
+
+def smoothed_correlations(adata):
+    """Return the published preset's Σ̄ for a sample of cells at each bandwidth."""
+    cells = read_problem(adata, adata, Sources(), PUBLISHED, genes=None, tfs=None, n_jobs=None).cells
+    population = connected_population(principal_components(cells))
+    sample, matrices = np.random.default_rng(0).choice(adata.n_obs, N_SAMPLED, replace=False), []
+    for bandwidth in PUBLISHED.bandwidths:
+        kernel = Kernel.from_bandwidth(population, bandwidth)
+        correlation = NeighbourhoodCorrelation(cells, kernel, PUBLISHED.n_neighbors, PUBLISHED.zeros, Backend())
+        matrices.extend(correlation.at(kernel.weights(sample), None))
+    return np.array(matrices, dtype=float)
+
+
+def time_glassofast(matrices):
+    with tempfile.TemporaryDirectory() as folder:
+        matrices.tofile(path := Path(folder) / "matrices")
+        sizes = {"size": matrices.size, "n_genes": matrices.shape[1], "count": len(matrices)}
+        program = R_PROGRAM.format(path=path.as_posix(), penalties=PUBLISHED.penalties, **sizes)
+        return float(subprocess.run(["Rscript", "-"], input=program, text=True, capture_output=True, check=True).stdout)
+
+
+def time_gglasso(matrices):
+    from gglasso.solver.single_admm_solver import ADMM_SGL
+
+    identity = np.eye(matrices.shape[1])
+    with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()):
+        ADMM_SGL(matrices[0], 0.5, identity)  # compiles
+        start = time.perf_counter()
+        for matrix in matrices:
+            for penalty in PUBLISHED.penalties:
+                ADMM_SGL(matrix, penalty, identity, tol=1e-5, rtol=1e-3)
+        return time.perf_counter() - start
+
+
+def time_fit(adata, preset):
+    start = time.perf_counter()
+    gs.tl.cespgrn(adata, preset=preset)
+    return time.perf_counter() - start
+
+
+def main():
+    logging.getLogger("grnscape").setLevel(logging.WARNING)
+    adata, cores = gs.datasets.mesc(), count_workers(None)
+    peer, timer = ("glassoFast", time_glassofast) if shutil.which("Rscript") else ("GGLasso (no R here)", time_gglasso)
+    baseline = timer(smoothed_correlations(adata)) / N_SAMPLED * adata.n_obs / cores
+    print(f"{peer}, solves alone, on {cores} cores: {baseline:.0f} s")
+    for preset, repeats in (("default", 5), ("published", 1)):
+        time_fit(adata[:50].copy(), preset)  # compiles
+        seconds = np.median([time_fit(adata, preset) for _ in range(repeats)])
+        print(f"{preset}, the whole call: {seconds:.1f} s, {baseline / seconds:.1f} times faster")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import grnscape as gs
+from grnscape.pl._cells import smooth_curve
+
+
+@pytest.fixture
+def edge(fitted):
+    return tuple(gs.get.network(fitted).loc[0, ["target", "source"]])
+
+
+@pytest.fixture
+def weights(fitted, edge):
+    return gs.get.edges(fitted, edges=edge).X.ravel()
+
+
+def test_pseudotime_has_points_and_a_curve_for_each_branch(fitted, edge, weights, caplog):
+    fitted.obs.loc[["cell0", "cell1"], "pseudotime"] = np.nan, np.inf
+    fitted.uns["branch_colors"] = ["#112233", "#445566"]
+    ax = gs.pl.edge_pseudotime(fitted, edge, pseudotime="pseudotime", branch_key="branch")
+    assert "Left out 2 of 400" in caplog.text
+    assert [line.get_color() for line in ax.lines] == ["#112233", "#445566"]
+    for branch, points, curve in zip("AB", ax.collections, ax.lines, strict=True):
+        cells = (fitted.obs["branch"] == branch) & np.isfinite(fitted.obs["pseudotime"])
+        np.testing.assert_allclose(points.get_offsets(), np.c_[fitted.obs["pseudotime"][cells], weights[cells]])
+        assert weights[cells].min() <= curve.get_ydata().min() < curve.get_ydata().max() <= weights[cells].max()
+
+
+def test_the_curve_follows_the_trend_and_not_the_noise():
+    rng = np.random.default_rng(0)
+    x = rng.random(5000)
+    at, curve = smooth_curve(x, np.sin(4 * x) + rng.normal(0, 0.3, 5000))
+    assert np.abs(curve - np.sin(4 * at)).max() < 0.06
+
+
+def test_embedding_colours_are_weights_centred_on_zero(fitted, edge, weights):
+    ax = plt.subplots()[1]
+    assert gs.pl.edge_embedding(fitted, edge, basis="cespgrn", ax=ax) is ax
+    [dots] = ax.collections
+    np.testing.assert_allclose(dots.get_array(), weights)
+    np.testing.assert_allclose(dots.get_offsets(), fitted.obsm["X_cespgrn"][:, :2])
+    assert dots.norm(0) == 0.5
+
+
+def test_space_shows_the_widest_dimensions_or_all_three(fitted, edge, weights):
+    fitted.obsm["spatial"] = np.random.default_rng(0).random((400, 3)) * [5, 1, 3]
+    [dots] = gs.pl.edge_spatial(fitted, edge).collections
+    np.testing.assert_allclose(dots.get_offsets(), fitted.obsm["spatial"][:, [0, 2]])
+    np.testing.assert_allclose(dots.get_array(), weights)
+    assert gs.pl.edge_spatial(fitted, edge, dimensions=[0, 1, 2]).name == "3d"
+
+
+def test_a_panel_for_each_edge_and_slide(fitted, edge):
+    fitted.obsm["spatial"] = np.random.default_rng(0).random((400, 2))
+    figure = gs.pl.edge_spatial(fitted, [edge, ("gene0", "gene1")], library_key="branch")
+    assert isinstance(figure, Figure)
+    assert [ax.get_title() for ax in figure.axes[2:4]] == ["gene0-gene1, A", "gene0-gene1, B"]
+    with pytest.raises(ValueError, match="one panel"):
+        gs.pl.edge_spatial(fitted, [edge, edge], ax=figure.axes[0])
+
+
+@pytest.mark.parametrize(
+    ("edges", "error", "message"),
+    [
+        ("gene0-gene1", TypeError, "pair of genes"),
+        (("gene0", "gene50"), KeyError, "fit lacks: 'gene50'"),
+        (("gene0", "GENE1"), KeyError, "another case"),
+        (("gene0", "gene0"), ValueError, "two different"),
+    ],
+)
+def test_bad_edges(fitted, edges, error, message):
+    with pytest.raises(error, match=message):
+        gs.pl.edge_embedding(fitted, edges, basis="cespgrn")
+    assert not plt.get_fignums()

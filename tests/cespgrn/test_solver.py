@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+from sklearn.covariance import graphical_lasso
+
+from grnscape._cespgrn import solver
+from grnscape._cespgrn.engine import Engine
+from grnscape._cespgrn.solver import Solver
+from grnscape._cespgrn.stacking import minimise_on_simplex
+
+
+def correlation(seed, n_cells=200, n_genes=20):
+    rng = np.random.default_rng(seed)
+    mixing = np.eye(n_genes) + rng.normal(size=(n_genes, n_genes)) * (rng.random((n_genes, n_genes)) < 0.1)
+    return np.corrcoef((rng.normal(size=(n_cells, n_genes)) @ mixing).T).astype(np.float32)
+
+
+@pytest.fixture(params=["descent", "admm"])
+def engine(request):
+    if request.param == "descent":
+        return Engine()
+    pytest.importorskip("torch")
+    from grnscape._cespgrn.torch_engine import TorchEngine
+
+    return TorchEngine("cpu")
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_cells", [12, 200], ids=["singular", "full rank"])
+def test_the_answer_is_optimal(engine, seed, n_cells):
+    """Zero lies in the subgradient of Eq. 5, with uneven ℓ1 weights, a ridge, and pairs left out."""
+    rng = np.random.default_rng(seed)
+    upper = np.triu(rng.uniform(0.05, 0.2, (20, 20)), 1)
+    lasso, ridge = (upper + upper.T).astype(np.float32), np.zeros((20, 20), np.float32)
+    ridge[10:, 10:], lasso[:3, 3:6], lasso[3:6, :3] = 0.5 * (1 - np.eye(10)), np.inf, np.inf
+    problems = [
+        (correlation(seed + 10 * k, n_cells), lasso, ridge) for k in range(3)
+    ]  # unlike, so warm starts are poor
+
+    for (sample, *_), (precision, converged) in zip(problems, engine.solve(problems, [1.0]), strict=True):
+        assert converged
+        assert np.linalg.eigvalsh(precision)[0] > 0
+        gradient = sample - np.linalg.inv(precision.astype(float)) + 2 * ridge * precision
+        active = precision != 0
+        assert np.abs(gradient[active] + lasso[active] * np.sign(precision[active])).max() < 5e-3
+        assert (np.abs(gradient[~active]) < lasso[~active] + 5e-3).all()
+
+
+@pytest.mark.parametrize("penalty", [0.02, 0.1, 0.4])
+def test_agrees_with_scikit_learn(engine, penalty):
+    sample, lasso = correlation(0), (1 - np.eye(20)).astype(np.float32)
+    expected = graphical_lasso(sample.astype(float), penalty, tol=1e-7, enet_tol=1e-9, max_iter=1000)[1]
+    [(precision, _)] = engine.solve([(sample, lasso, 0 * lasso)], [penalty])
+    np.testing.assert_allclose(precision, expected, atol=5e-3, rtol=3e-3)
+
+
+def test_an_impossible_problem_is_reported_and_finite():
+    indefinite = np.float32([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])
+    lasso = np.float32(0.01 * (1 - np.eye(3)))
+    precision, converged = Solver(3).solve(indefinite, lasso, 0 * lasso)
+    assert not converged
+    assert np.isfinite(solver.partial_correlation(precision)).all()
+
+
+def test_cells_whose_solves_fail_are_flagged(small, fit, monkeypatch, caplog):
+    monkeypatch.setattr(solver, "TOLERANCE", -1.0)
+    fit(small, genes=small.var_names[:4], n_anchors=4)
+    assert not small.obs["cespgrn_converged"].any()
+    assert "did not converge for 400 cells" in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_stacking_weights_beat_any_other_mix(seed):
+    rng = np.random.default_rng(seed)
+    errors = rng.normal(size=(5, 30)) + rng.normal(size=30)
+    products, others = errors @ errors.T, rng.dirichlet(np.full(5, 0.5), 5000)
+    best = minimise_on_simplex(products)
+    assert best.min() >= 0
+    assert best.sum() == pytest.approx(1)
+    assert best @ products @ best <= np.einsum("ia,ab,ib->i", others, products, others).min()
