@@ -1,0 +1,106 @@
+"""Which cells a test compares: positions along a path or in space, and conditions with their samples."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from grnscape._data.modality import Data, obs_column
+from grnscape._data.names import show
+from grnscape._data.space import read_positions
+from grnscape._runtime import logger
+from grnscape._stats.evidence import MIN_REGION
+from grnscape._stats.trend import MIN_CELLS
+
+
+def read_labels(data: Data, rna: AnnData, column: str | None) -> pd.Categorical:
+    """Return a column's groups as text, in their own order. Without a column, all cells have the label ""."""
+    if column is None:
+        return pd.Categorical.from_codes(np.zeros(rna.n_obs, int), [""])
+    return pd.Categorical(obs_column(data, rna, column)).remove_unused_categories().rename_categories(str)
+
+
+def read_time(data: Data, rna: AnnData, column: str) -> np.ndarray:
+    """Return a column of numbers, or the order of its ordered categories, with NaN for missing."""
+    time = obs_column(data, rna, column)
+    if isinstance(time.dtype, pd.CategoricalDtype) and time.cat.ordered:
+        time = time.cat.codes.where(time.notna())
+    if not pd.api.types.is_numeric_dtype(time):
+        raise TypeError(
+            f"obs[{column!r}] must hold numbers or ordered categories to serve as pseudotime, not {time.dtype}. "
+            "`tl.differential` compares groups."
+        )
+    return time.to_numpy(dtype=float, na_value=np.nan)
+
+
+def read_paths(
+    data: Data, rna: AnnData, along: str, groupby: str | None, spatial_key: str
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return each cell's coordinates, and a mask of the cells to test for each branch or slide."""
+    if along == "spatial":
+        coordinates = read_positions(data, rna, spatial_key, groupby)
+    else:
+        coordinates = read_time(data, rna, along)[:, None]
+    labels = read_labels(data, rna, groupby)
+    placed = np.isfinite(coordinates).all(axis=1) & ~labels.isna()
+    if not placed.all():
+        logger.info("Left out %d of %d cells with no finite %r or no group.", (~placed).sum(), len(placed), along)
+    masks = {name: placed & (labels == name) for name in labels.categories}
+    usable = {n: m for n, m in masks.items() if m.sum() >= MIN_CELLS and np.ptp(coordinates[m], axis=0).any()}
+    need = f"at least {MIN_CELLS} cells that differ in {along!r}"
+    if not usable:
+        raise ValueError(f"A test needs {need}, and {'no group has' if groupby else 'the data lacks'} them.")
+    if len(usable) < len(masks):
+        logger.info("Left out %s: a test needs %s.", show(name for name in masks if name not in usable), need)
+    return coordinates, usable
+
+
+@dataclass(frozen=True)
+class Design:
+    """Units, each of which is the cells of one sample in one condition."""
+
+    units: np.ndarray
+    """Each cell's unit, or -1."""
+    samples: np.ndarray
+    """Each unit's sample, as a number."""
+    contrasts: dict[str, tuple[np.ndarray, np.ndarray]]
+    """For each condition, its units and those it is compared with."""
+    reference: str
+
+
+def read_design(data: Data, rna: AnnData, groupby: str, sample_key: str | None, reference: object) -> Design:
+    """Read conditions and samples, leaving out units that are too small for a correlation."""
+    conditions, samples = read_labels(data, rna, groupby), read_labels(data, rna, sample_key)
+    cells = pd.DataFrame({"condition": conditions, "sample": samples})
+    sizes = cells.groupby(["condition", "sample"], observed=True).size()
+    kept = sizes.index[sizes >= MIN_REGION]
+    units = kept.get_indexer(pd.MultiIndex.from_frame(cells))
+    condition, sample = (kept.get_level_values(level).to_numpy(dtype=object) for level in cells)
+    names = list(dict.fromkeys(condition))
+    enough = f"at least {MIN_REGION} cells" + (f" in a sample of obs[{sample_key!r}]" if sample_key else "")
+    if len(names) < 2:
+        raise ValueError(f"obs[{groupby!r}] needs two groups with {enough}, and has {len(names)}.")
+    if reference is not None and str(reference) not in names:
+        raise KeyError(f"`reference` must be a group of obs[{groupby!r}] with {enough}: one of {names}.")
+    if (units < 0).any():
+        logger.info("Left out %d of %d cells with no label, or not among %s.", (units < 0).sum(), len(units), enough)
+
+    baseline = str(reference) if reference is not None else names[0] if len(names) == 2 else None
+    contrasts = {
+        name: (
+            np.flatnonzero(condition == name),
+            np.flatnonzero(condition != name if baseline is None else condition == baseline),
+        )
+        for name in names
+        if name != baseline
+    }
+    if sample_key is not None:
+        replicated = {name: sides for name, sides in contrasts.items() if min(len({*sample[s]}) for s in sides) > 1}
+        need = f"two samples of obs[{sample_key!r}] on each side, with at least {MIN_REGION} cells each"
+        if not replicated:
+            raise ValueError(f"A comparison needs {need}. Without `sample_key`, cells are the unit.")
+        if len(replicated) < len(contrasts):
+            logger.info("Left out %s: a comparison needs %s.", show(sorted(contrasts.keys() - replicated.keys())), need)
+        contrasts = replicated
+    return Design(units, kept.codes[1].astype(np.intp), contrasts, "rest" if baseline is None else baseline)

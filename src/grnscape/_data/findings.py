@@ -1,0 +1,151 @@
+"""Storing what is found in a fit, and reading it back only while it still describes the data."""
+
+import hashlib
+from collections.abc import Mapping
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from grnscape._data.modality import detach
+from grnscape._data.slots import FORMAT_VERSION, Slots, stored_result
+
+
+class FindingSlots(Slots):
+    """Slots of the tools that read the fit under `key`."""
+
+    def of(self, tool: str) -> str:
+        """In ``uns``: the result of ``tl.rewiring``, ``tl.differential`` or ``tl.hubs``."""
+        return f"{self.key}_{tool}"
+
+    def enrichment(self, of: str) -> str:
+        """In ``uns``: the result of ``tl.enrich`` for hubs, modules or factors."""
+        return f"{self.key}_{of}_enrichment"
+
+    @property
+    def strength(self) -> str:
+        """In ``obsm``: the total absolute weight of each gene's edges."""
+        return f"{self.key}_strength"
+
+    @property
+    def n_targets(self) -> str:
+        """In ``obsm``: the number of each gene's edges above a threshold."""
+        return f"{self.key}_n_targets"
+
+
+def finding_key(adata: AnnData, tool: str, key: str, key_added: str | None = None) -> str:
+    """Return where in ``uns`` to write, refusing a place that holds something else."""
+    name = Slots(FindingSlots(key).of(tool) if key_added is None else key_added).key
+    if name in adata.uns and not _is_from(adata.uns[name], tool):
+        raise ValueError(f"uns[{name!r}] already holds something else. Remove it, or choose another key.")
+    return name
+
+
+def write_finding(adata: AnnData, name: str, tool: str, key: str, params: dict, **tables: pd.DataFrame) -> None:
+    """Store `tables`, tied to the fit under `key` and to these cells."""
+    result = {
+        "tool": tool,
+        "format_version": FORMAT_VERSION,
+        "fit": {"key": key, "tool": adata.uns[key]["tool"], "fingerprint": adata.uns[key]["fingerprint"]},
+        "cells": _digest_cells(adata),
+        "params": {name: value for name, value in params.items() if value is not None},
+        **{name: _storable(table) for name, table in tables.items()},
+    }
+    detach(adata)
+    adata.uns[name] = result
+
+
+def stored_finding(adata: AnnData, key: str, tool: str, *, same_cells: bool = True) -> dict:
+    """Return what `find_finding` finds, once sure that its fit, and its cells, are still the data's."""
+    if (result := find_finding(adata, key, tool)) is None:
+        keys = list(findings_of(adata, tool))
+        remedy = f"Pass one of {keys} as `key`." if keys else f"Run `tl.{tool}` first."
+        raise KeyError(f"No result of `tl.{tool}` for {key!r}. {remedy}")
+    fit = result["fit"]
+    if result["format_version"] > FORMAT_VERSION:
+        raise ValueError(
+            f"The result of `tl.{tool}` has the newer format {result['format_version']}. Upgrade grnscape."
+        )
+    if stored_result(adata, Slots(fit["key"]), fit["tool"])["fingerprint"] != fit["fingerprint"]:
+        raise ValueError(f"uns[{fit['key']!r}] was fitted again after `tl.{tool}`. Run `tl.{tool}` again.")
+    if same_cells and result["cells"] != _digest_cells(adata):
+        raise ValueError(f"`tl.{tool}` ran on other cells than these, as before subsetting. Run it again.")
+    return result
+
+
+def find_finding(adata: AnnData, key: str, tool: str) -> dict | None:
+    """Return the result of `tool` that is stored under `key`, or that belongs to the fit under `key`, unchecked."""
+    results = findings_of(adata, tool)
+    return results.get(key, results.get(FindingSlots(key).of(tool)))
+
+
+def findings_of(adata: AnnData, tool: str) -> dict[str, dict]:
+    """Return every result of `tool` by its key in ``uns``, unchecked."""
+    return {name: value for name, value in adata.uns.items() if _is_from(value, tool)}
+
+
+def stored_enrichment(adata: AnnData, of: str | None, key: str | None) -> dict:
+    """Return the one result of ``tl.enrich`` that `of` and `key` leave."""
+    results = findings_of(adata, "enrich")
+    names = [
+        name
+        for name, result in results.items()
+        if of in (None, result["params"]["of"]) and key in (None, name, result["fit"]["key"])
+    ]
+    if len(names) != 1:
+        remedy = f"Pass `of`, or one of {list(results)} as `key`." if results else "Run `tl.enrich` first."
+        raise KeyError(f"{len(names) or 'No'} results of `tl.enrich` match. {remedy}")
+    return stored_finding(adata, names[0], "enrich", same_cells=results[names[0]]["params"]["of"] != "modules")
+
+
+def read_finding_table(result: dict, name: str, group: object = None) -> pd.DataFrame:
+    """Return a copy of a stored table, or the rows of one group."""
+    return rows_of_group(result[name].astype(dict.fromkeys(result[name].select_dtypes("category"), object)), group)
+
+
+def rows_of_group(table: pd.DataFrame, group: object) -> pd.DataFrame:
+    """Return the rows of one group, or all for None."""
+    if group is not None:
+        parts = split_groups(table)
+        table = parts[choose_groups(list(parts), group)[0]]
+    return table.reset_index(drop=True)
+
+
+def choose_groups(known: list[str], group: object) -> list[str]:
+    """Return the one group asked for, as text, or all for None."""
+    if group is not None and str(group) not in known:
+        raise KeyError(f"No group {group!r} in this result. It has {[name for name in known if name] or 'no groups'}.")
+    return known if group is None else [str(group)]
+
+
+def join_groups(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """Stack each group's table under a ``group`` column, which the lone group "" of all cells does without."""
+    parts = [table if list(tables) == [""] else table.assign(group=name) for name, table in tables.items()]
+    return pd.concat(parts, ignore_index=True)
+
+
+def split_groups(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Undo `join_groups`."""
+    return dict(list(table.groupby("group", sort=False))) if "group" in table else {"": table}
+
+
+def require_count(argument: str, value: object) -> None:
+    """Refuse a number of things that is neither None nor a positive whole number."""
+    if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+        raise ValueError(f"`{argument}` must be a whole number of at least 1, not {value!r}.")
+
+
+def _is_from(entry: object, tool: str) -> bool:
+    return isinstance(entry, dict) and entry.get("tool") == tool
+
+
+def _digest_cells(adata: AnnData) -> str:
+    hashes = np.sort(pd.util.hash_array(adata.obs_names.to_numpy(dtype=object), categorize=False))
+    return hashlib.sha256(hashes.tobytes()).hexdigest()[:16]
+
+
+def _storable(table: pd.DataFrame) -> pd.DataFrame:
+    """Text becomes categories, which are small."""
+    text = [name for name, column in table.items() if not pd.api.types.is_numeric_dtype(column)]
+    return table.astype(dict.fromkeys(text, "category")).reset_index(drop=True)

@@ -1,0 +1,55 @@
+"""Gene sets, from a GMT file or a dict."""
+
+import csv
+import os
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from grnscape._data.names import match_names
+from grnscape._data.tables import read_text
+from grnscape._runtime import logger
+
+GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]]
+
+CASE_MISMATCH = 5  # another case matching this many times more genes means another species' spelling
+
+
+def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[int, int]) -> dict[str, np.ndarray]:
+    """Return each set as positions in `background`, a part of ``var``, if its size there is within `sizes`."""
+    if isinstance(gene_sets, str | os.PathLike):
+        gene_sets = _parse_gmt(read_text(gene_sets))
+    if not isinstance(gene_sets, Mapping) or any(isinstance(genes, str) for genes in gene_sets.values()):
+        raise TypeError("`gene_sets` must be the path of a GMT file, or a dict from names to lists of genes.")
+    named = {str(name): {str(gene) for gene in genes} for name, genes in gene_sets.items()}
+    everything = pd.Index(sorted(set().union(*named.values())), dtype=object)
+    shared = background.index.isin(everything)
+    alike = background.index.str.casefold().isin(everything.str.casefold())
+    if alike.sum() >= CASE_MISMATCH * shared.sum():
+        match_names(everything.difference(background.index), background, "gene_sets", partial=False, owner="fit")
+
+    places = {gene: place for place, gene in enumerate(background.index)}
+    found = {name: np.array(sorted(places[gene] for gene in genes if gene in places)) for name, genes in named.items()}
+    kept = {name: genes for name, genes in found.items() if sizes[0] <= len(genes) <= sizes[1]}
+    summary = (
+        f"{len(kept)} of {len(found)} gene sets have {sizes[0]} to {sizes[1]} of the {len(background)} fitted genes"
+    )
+    if not kept:
+        raise ValueError(f"{summary}. Change `min_size` or `max_size`, or fit more genes.")
+    logger.info("%s.", summary)
+    return kept
+
+
+def _parse_gmt(text: str) -> dict[str, list[str]]:
+    """Read lines of a name, a description and genes, also as a spreadsheet saves them."""
+    separator = "\t" if "\t" in text else max(";,", key=text.count)
+    sets: dict[str, list[str]] = {}
+    for line in text.splitlines():
+        fields = [field.strip() for field in next(csv.reader([line], delimiter=separator), [])]
+        if genes := list(filter(None, fields[2:])):
+            sets.setdefault(fields[0], []).extend(genes)
+    if not sets:
+        raise ValueError(f"Each line of a GMT file has a name, a description and genes. This starts {text[:60]!r}.")
+    return sets

@@ -1,0 +1,1 @@
+"""Tests of rewiring and summaries of networks, on arrays only."""

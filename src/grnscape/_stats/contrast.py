@@ -1,0 +1,84 @@
+"""Whether an edge differs between two conditions."""
+
+import numpy as np
+from scipy.special import ndtr, softmax
+
+from grnscape._cespgrn.cells import groups
+from grnscape._stats.evidence import MODEL_ERROR, Evidence, Observations
+from grnscape._stats.multiple import Outcome
+
+SCALES = np.geomspace(0.1, 1000, 41)  # an edge's variance between samples, relative to the usual one
+PSEUDO_EDGES = 5
+EM_STEPS = 100
+
+
+def unit_evidence(observations: Observations, units: np.ndarray, pairs: np.ndarray) -> Evidence:
+    """Return a row for each unit. Means are taken among cells of like state, so a new mix of states is no new edge."""
+    units = units[observations.order]
+    members = [rows for rows in groups(units) if units[rows[0]] >= 0]
+    return observations.evidence(members, np.column_stack([observations.states, np.zeros(len(units))]), pairs)
+
+
+def compare_cells(evidence: Evidence, case: np.ndarray, control: np.ndarray) -> Outcome:
+    """Compare two sets of regions, with the cell as the unit."""
+    effect, variance, detection = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
+    error = np.sqrt(variance + (MODEL_ERROR * detection) ** 2)
+    return Outcome(effect[0], 2 * ndtr(-np.abs(effect / error))[0], evidence.supported)
+
+
+def compare_samples(evidence: Evidence, case: np.ndarray, control: np.ndarray, samples: np.ndarray) -> Outcome:
+    """Compare two sets of regions over `samples` with moderated variances, paired if each lies on both sides."""
+    sides = [_pool(evidence, [side[rows] for rows in groups(samples[side])]) for side in (case, control)]
+    if set(samples[case]) == set(samples[control]):
+        sides = [_subtract(*sides)]
+    freedom = sum(side.shape[1] - 1 for side in sides)
+
+    # The spread between samples only sets their weights here. Each edge's own scatter gives its standard error.
+    scatter = sum((side.shape[1] - 1) * (side[0].var(axis=0, ddof=1) - side[1].mean(axis=0)) for side in sides)
+    between = np.maximum(scatter / freedom, 0)
+    between = between.mean() if between.size else 0.0
+    effect, detection, unscaled, sampling, squares = np.zeros((5, sides[0].shape[2]))
+    for sign, (deviations, variances, detections) in zip((1, -1), sides, strict=False):
+        weights = 1 / (variances + between)
+        shares = weights / weights.sum(axis=0)
+        mean = (shares * deviations).sum(axis=0)
+        effect += sign * mean
+        detection += sign * (shares * detections).sum(axis=0)
+        unscaled += 1 / weights.sum(axis=0)
+        sampling += (shares**2 * variances).sum(axis=0)
+        squares += (weights * (deviations - mean) ** 2).sum(axis=0)
+
+    beliefs, pooled_edge = np.empty((len(effect), len(SCALES))), evidence.supported[evidence.pairs]
+    for family in (pooled_edge, ~pooled_edge):  # real edges vary more between donors than other pairs do
+        beliefs[family] = scale_posterior(squares[family], freedom)
+    variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + (MODEL_ERROR * detection[:, None]) ** 2
+    pvalues = np.vecdot(beliefs, 2 * ndtr(-np.abs(effect)[:, None] / np.sqrt(variances)))
+    return Outcome(effect, np.minimum(pvalues, 1), evidence.supported)
+
+
+def scale_posterior(squares: np.ndarray, freedom: int) -> np.ndarray:
+    """Return edges × `SCALES`: the probability of each variance, given an edge's sum of `squares` between samples.
+
+    The prior is learnt from all edges with no assumed shape, so those that vary much between donors borrow little from
+    the rest. With few edges it stays flat in the logarithm, which gives Student's test.
+    """
+    likelihood = softmax(-0.5 * (squares[:, None] / SCALES + freedom * np.log(SCALES)), axis=1)
+    prior = np.ones(len(SCALES))
+    for _ in range(EM_STEPS):
+        prior = prior * (likelihood.T @ (1 / (likelihood @ prior))) + PSEUDO_EDGES / len(SCALES)
+    return likelihood * prior / (likelihood @ prior)[:, None]
+
+
+def _pool(evidence: Evidence, sets: list[np.ndarray]) -> np.ndarray:
+    """Return the deviation, variance and effect of detection, each sets × pairs, of each set's mean."""
+    pooled = np.empty((3, len(sets), evidence.deviation.shape[1]))
+    for place, rows in enumerate(sets):
+        precision = 1 / evidence.variance[rows]
+        total = precision.sum(axis=0)
+        deviation, detection = ((precision * x[rows]).sum(axis=0) for x in (evidence.deviation, evidence.detection))
+        pooled[:, place] = deviation / total, 1 / total, detection / total
+    return pooled
+
+
+def _subtract(case: np.ndarray, control: np.ndarray) -> np.ndarray:
+    return np.stack([case[0] - control[0], case[1] + control[1], case[2] - control[2]])

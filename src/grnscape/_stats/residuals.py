@@ -1,0 +1,94 @@
+"""One region's expression without its local means, and how much of it is signal.
+
+Counting noise weakens a correlation more where a gene is rare. A gene with mean count μ and log-variance σ² passes on
+about the share σ²μ / (1 + σ²μ) of its variance, which is its reliability.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from grnscape._cespgrn.cells import groups
+from grnscape._cespgrn.scores import CELLS_PER_COVARIATE, condition_out
+from grnscape._stats.regions import patches
+
+USUAL_LOG_VARIANCE = 0.4
+LOG_VARIANCE_RANGE = (0.05, 2.0)
+
+
+class Region:
+    """Cells that give one estimate of every correlation: a stretch of time, a piece of tissue or a sample.
+
+    `values` are cells × genes, as counts if there is a `depth` and otherwise with 0 for undetected.
+    """
+
+    def __init__(
+        self,
+        values: np.ndarray,
+        depth: np.ndarray | None,
+        covariates: np.ndarray,
+        coordinates: np.ndarray,
+        batches: np.ndarray,
+    ) -> None:
+        parts = patches(coordinates, batches)
+        order, self._sizes = np.concatenate(parts), np.array([len(part) for part in parts])
+        values, n_cells = values[order], len(order)
+
+        quantiles = ndtri((np.arange(2 * n_cells + 1) / 2) / (n_cells + 1)).astype(np.float32)
+        scores = quantiles[(2 * rankdata(values, axis=0)).astype(np.intp)]
+        means = self._mean(scores)
+        scores -= self._repeat(means)
+        covariates = self._centre(covariates[order])[:, : (n_cells - len(parts)) // CELLS_PER_COVARIATE]
+        condition_out(scores, covariates)
+        spread = scores.std(axis=0)
+        self.varies = spread > 1e-4
+        scale = np.divide(1, spread, out=np.zeros_like(spread), where=self.varies)
+        for rows in groups(batches[[part[0] for part in parts]]):
+            means[rows] -= means[rows].mean(axis=0)
+        self.patch_means = means * scale * np.sqrt(self._sizes[:, None], dtype=np.float32)
+        """Patches × genes: what was taken out, scaled to add up as the cells' own values would."""
+        self.scores = scores * scale
+        """Cells × genes: normal scores of unit variance, or 0 for a gene that does not vary."""
+        self.freedom = n_cells - len(parts) - covariates.shape[1]
+
+        self.overdispersion = np.zeros((2, values.shape[1]))
+        """The numerator and denominator of each gene's variance beyond Poisson, to be summed over regions."""
+        if depth is None:
+            self._means = -np.log(np.maximum(self._mean((values == 0).astype(np.float32)), 1e-30))
+        else:
+            self._means = self._mean(values)
+            self._measure_overdispersion(values, depth[order, None].astype(np.float32))
+
+    def attenuation(self, log_variance: np.ndarray) -> np.ndarray:
+        """Return genes × genes: the factor by which counting noise shrinks each correlation here."""
+        reliability = 1 - 1 / (1 + log_variance * self._means)
+        signal = np.sqrt(reliability * self._mean(self.scores**2) * self._sizes[:, None] / len(self.scores))
+        return (signal.T @ signal).astype(np.float32)
+
+    def _measure_overdispersion(self, counts: np.ndarray, depth: np.ndarray) -> None:
+        """Compare counts with their multinomial split of each patch's total, which is exact for Poisson counts."""
+        share = depth / np.maximum(self._repeat(self._mean(depth) * np.float32(self._sizes[:, None])), 1e-12)
+        totals = self._repeat(self._means * np.float32(self._sizes[:, None]))
+        expected = totals * share
+        weight = (1 - share) / (1 + USUAL_LOG_VARIANCE * expected) ** 2
+        excess = (counts - expected) ** 2 - expected * (1 - share)
+        square = expected * (expected - share) * (1 - share)
+        self.overdispersion = np.array([(weight * term).sum(axis=0, dtype=np.float64) for term in (excess, square)])
+
+    def _mean(self, values: np.ndarray) -> np.ndarray:
+        starts = np.cumsum(self._sizes) - self._sizes
+        return np.add.reduceat(values, starts) / np.float32(self._sizes[:, None])
+
+    def _repeat(self, by_patch: np.ndarray) -> np.ndarray:
+        return np.repeat(by_patch, self._sizes, axis=0)
+
+    def _centre(self, values: np.ndarray) -> np.ndarray:
+        return values - self._repeat(self._mean(values))
+
+
+def log_variances(regions: list[Region]) -> np.ndarray:
+    """Return each gene's σ², pooled over regions and drawn to a usual value where counts are few or unknown."""
+    excess, square = np.sum([region.overdispersion for region in regions], axis=0)
+    pseudo_cells = 10
+    dispersion = (excess + pseudo_cells * np.expm1(USUAL_LOG_VARIANCE)) / (np.maximum(square, 0) + pseudo_cells)
+    return np.log1p(np.clip(dispersion, *np.expm1(LOG_VARIANCE_RANGE))).astype(np.float32)

@@ -1,0 +1,55 @@
+"""Summaries of the cells × pairs table ``mixing @ anchors``, which is never built."""
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from grnscape._runtime import blocks, run_tasks
+
+CELLS_PER_TASK = 256
+VALUES_PER_BLOCK = 4_000_000
+
+
+def gene_totals(
+    mixing: sparse.csr_array, anchors: sparse.csr_array, n_genes: int, threshold: float, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return cells × genes twice: the sum of each gene's absolute weights, and how many exceed `threshold`."""
+    first, second = np.triu_indices(n_genes, 1)
+    strength, counts = (np.zeros((mixing.shape[0], n_genes), dtype) for dtype in (np.float32, np.int32))
+    order = np.argsort(mixing.argmax(axis=1), kind="stable")  # cells that share anchors share few pairs
+
+    def add(block: slice) -> None:
+        cells = order[block]
+        used = np.unique(mixing[cells].indices)
+        weights, networks = mixing[cells][:, used].T.toarray(order="C"), anchors[used].T.tocsr()
+        present = np.flatnonzero(np.diff(networks.indptr))
+        sums, numbers = np.zeros((2, n_genes, len(cells)), np.float32)
+        for part in blocks(len(present), VALUES_PER_BLOCK // len(cells)):
+            pairs = present[part]
+            _accumulate(networks[pairs] @ weights, first[pairs], second[pairs], float(threshold), sums, numbers)
+        strength[cells], counts[cells] = sums.T, numbers.T
+
+    list(run_tasks(add, blocks(len(order), CELLS_PER_TASK), n_jobs=n_jobs, label="Summing edges"))
+    return strength, counts
+
+
+@njit(cache=True, nogil=True)
+def _accumulate(
+    values: np.ndarray, first: np.ndarray, second: np.ndarray, threshold: float, sums: np.ndarray, counts: np.ndarray
+) -> None:
+    for pair in range(len(values)):
+        for gene in (first[pair], second[pair]):
+            for cell in range(values.shape[1]):
+                size = abs(values[pair, cell])
+                sums[gene, cell] += size
+                counts[gene, cell] += np.float32(size > np.float32(threshold))
+
+
+def pair_moments(mixing: sparse.csr_array, anchors: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's mean and variance over the cells, from the anchors × anchors products of `mixing`."""
+    mixing, anchors = mixing.astype(np.float64), anchors.astype(np.float64)
+    mean, products = mixing.mean(axis=0) @ anchors, mixing.T @ mixing / mixing.shape[0]
+    square = np.zeros_like(mean)
+    for rows in blocks(anchors.shape[0], VALUES_PER_BLOCK // anchors.shape[1]):
+        square += (products[rows] @ anchors).multiply(anchors[rows]).sum(axis=0)
+    return mean, np.maximum(square - mean**2, 0)

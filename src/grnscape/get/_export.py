@@ -1,0 +1,115 @@
+"""Networks for other programs."""
+
+import os
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from grnscape._data.factors import Factors
+from grnscape._data.modality import Data, modality
+from grnscape._data.names import Selection
+from grnscape._data.networks import Networks
+from grnscape.get._networks import network
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+def graph(
+    data: Data,
+    *,
+    cells: Selection | None = None,
+    groupby: str | None = None,
+    group: object = None,
+    min_weight: float = 0.0,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+) -> "nx.Graph":
+    """Return a network as a networkx graph.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn` or :func:`~grnscape.tl.ggeraphf`.
+    cells
+        One cell's name, several names, or a mask. The mean network of all cells by default.
+    groupby, group
+        An ``obs`` column and one of its values, instead of `cells`.
+    min_weight
+        Keep edges whose absolute weight is above this.
+    key
+        The fit's `key_added`. That of a GGeraPHF fit gives its refined network, which all cells share.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    Every fitted gene as a node, with ``is_tf`` or, from GGeraPHF, ``module``. Edges have a signed ``weight``, its
+    absolute value ``strength``, and ``directed``. If any edge is directed this is a DiGraph, in which each of the other
+    edges is one arc whose direction means nothing.
+    """
+    import networkx as nx
+
+    rna = modality(data, rna_mod)
+    if isinstance(fit := rna.uns.get(key), dict) and fit.get("tool") == "ggeraphf":
+        if not (cells is None and groupby is None and group is None):
+            raise ValueError(f"{key!r} has one network for all cells. Leave out `cells`, `groupby` and `group`.")
+        nodes, edges = _refined_network(rna, key, min_weight)
+    else:
+        edges = network(
+            data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod
+        )
+        networks = Networks(rna, key)
+        nodes = pd.DataFrame({"is_tf": networks.is_tf}, index=networks.genes)
+    edges["strength"] = edges["weight"].abs()
+    result = nx.DiGraph() if edges["directed"].any() else nx.Graph()
+    result.add_nodes_from(nodes.to_dict("index").items())
+    result.add_edges_from((row.pop("source"), row.pop("target"), row) for row in edges.to_dict("records"))
+    return result
+
+
+def write_graphml(
+    data: Data,
+    path: str | os.PathLike,
+    *,
+    cells: Selection | None = None,
+    groupby: str | None = None,
+    group: object = None,
+    min_weight: float = 0.0,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+) -> None:
+    """Write the network of :func:`~grnscape.get.graph` as GraphML, which Cytoscape and Gephi open.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn` or :func:`~grnscape.tl.ggeraphf`.
+    path
+        The file to write.
+    cells
+        One cell's name, several names, or a mask. The mean network of all cells by default.
+    groupby, group
+        An ``obs`` column and one of its values, instead of `cells`.
+    min_weight
+        Keep edges whose absolute weight is above this.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    """
+    import networkx as nx
+
+    result = graph(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
+    nx.write_graphml(result, os.fspath(path), named_key_ids=True)
+
+
+def _refined_network(rna: AnnData, key: str, min_weight: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    fitted = Factors(rna, key)
+    pairs, genes = sparse.triu(fitted.graph(key), 1).tocoo(), np.flatnonzero(fitted.modules >= 0)
+    edges = pd.DataFrame({"source": rna.var_names[pairs.row], "target": rna.var_names[pairs.col], "weight": pairs.data})
+    nodes = pd.DataFrame({"module": fitted.names[fitted.modules[genes]]}, index=rna.var_names[genes])
+    return nodes, edges[pairs.data > min_weight].assign(directed=False)

@@ -1,0 +1,78 @@
+"""Ranking genes and edges after ``tl.hubs``."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from grnscape._data.findings import join_groups, require_count
+from grnscape._data.hubs import Hubs
+from grnscape._data.modality import Data, modality
+from grnscape._stats.summaries import pair_moments
+
+
+def hubs(
+    data: Data,
+    *,
+    measure: Literal["strength", "n_targets"] = "strength",
+    by: Literal["mean", "variance"] = "mean",
+    group: object = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+) -> pd.DataFrame:
+    """Rank genes by how connected they are, or by how much that varies between cells.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.hubs`.
+    measure
+        The total absolute weight of a gene's edges, or their number.
+    by
+        What to sort by, highest first.
+    group
+        One group of the `groupby` given to :func:`~grnscape.tl.hubs`. All by default.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    ``gene``, the ``mean`` and ``variance`` over the cells now in the data, ``is_tf`` and, with groups, ``group``.
+    """
+    return join_groups(Hubs(data, modality(data, rna_mod), key).ranked(measure, by, group))
+
+
+def variable_edges(
+    data: Data, *, n_edges: int | None = None, group: object = None, key: str = "cespgrn", rna_mod: str = "rna"
+) -> pd.DataFrame:
+    """Rank edges by the variance of their weight between cells. This describes; :func:`~grnscape.tl.rewiring` tests.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.hubs`.
+    n_edges
+        Most edges to list for each group. By default, all that have a weight in it.
+    group
+        One group of the `groupby` given to :func:`~grnscape.tl.hubs`. All by default.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+
+    Returns
+    -------
+    ``source``, ``target``, ``directed``, the ``mean`` and ``variance`` over the cells now in the data and, with groups,
+    ``group``.
+    """
+    require_count("n_edges", n_edges)
+    stored, tables = Hubs(data, modality(data, rna_mod), key), {}
+    networks = stored.networks
+    for name, rows in stored.groups(group).items():
+        mean, variance = pair_moments(networks.mixing[rows], networks.anchors)
+        pairs = networks.present(rows)
+        pairs = pairs[np.argsort(-variance[pairs], kind="stable")[:n_edges]]
+        tables[name] = networks.name(pairs).assign(mean=mean[pairs], variance=variance[pairs])
+    return join_groups(tables)

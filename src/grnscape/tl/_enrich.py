@@ -1,0 +1,137 @@
+"""``tl.enrich``."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from grnscape._data.factors import Factors
+from grnscape._data.findings import FindingSlots, finding_key, join_groups, require_count, write_finding
+from grnscape._data.gene_sets import GeneSets, read_gene_sets
+from grnscape._data.hubs import Hubs
+from grnscape._data.levels import expression_levels
+from grnscape._data.modality import Data, modality, require_writable
+from grnscape._data.names import require_choice
+from grnscape._runtime import count_workers, logger, progress
+from grnscape._stats.enrichment import over_representation, ranked_enrichment, signal_to_noise
+
+MIN_CELLS = 3
+
+
+def enrich(
+    data: Data,
+    gene_sets: GeneSets,
+    *,
+    of: Literal["hubs", "modules", "factors"] | None = None,
+    n_hubs: int = 20,
+    by: Literal["mean", "variance"] = "mean",
+    min_size: int = 5,
+    max_size: int = 500,
+    layer: str | None = None,
+    key: str | None = None,
+    key_added: str | None = None,
+    rna_mod: str = "rna",
+    n_jobs: int | None = None,
+    rng: int | np.random.Generator | None = 0,
+) -> None:
+    """Test gene sets against hubs, modules or factors, with the fitted genes as the background.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.hubs` or :func:`~grnscape.tl.ggeraphf`.
+    gene_sets
+        The path of a GMT file, or a dict from names to genes. Nothing is downloaded, and case is never folded.
+    of
+        "hubs" and "modules" test over-representation among the top hubs of each group, or the genes of each module.
+        "factors" runs GSEA on genes ranked by signal-to-noise ratio between the cells that a factor leads and the rest.
+        By default, "hubs" for a CeSpGRN fit and "factors" for a GGeraPHF fit.
+    n_hubs, by
+        How many hubs to take, and whether by the mean or the variance of their total weight.
+    min_size, max_size
+        The fewest and most fitted genes that a set may have.
+    layer
+        For "factors", the expression to rank, by default the fit's. Counts are log-normalised.
+    key
+        The fit's `key_added`. By default "cespgrn" or "ggeraphf", whichever `of` needs or the data has.
+    key_added
+        Where to store the result in ``uns``, by default ``f"{key}_{of}_enrichment"``.
+    rna_mod
+        The RNA modality of a MuData.
+    n_jobs
+        Number of threads, all by default. The result does not depend on it.
+    rng
+        Seed or generator for GSEA's permutations.
+
+    Returns
+    -------
+    Writes the tables ``terms`` and ``hits`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.enrichment`.
+    """
+    rna = modality(data, rna_mod)
+    require_writable(rna)
+    subject, key = _choose_subject(rna, of, key)
+    name = finding_key(rna, "enrich", key, key_added or FindingSlots(key).enrichment(subject))
+    for argument, value in (("n_hubs", n_hubs), ("min_size", min_size), ("max_size", max_size)):
+        require_count(argument, value)
+    genes, lists = (
+        _hub_lists(Hubs(data, rna, key), n_hubs, by) if subject == "hubs" else _module_lists(Factors(rna, key))
+    )
+    sets = read_gene_sets(gene_sets, rna.var.reindex(genes), (min_size, min(max_size, len(genes) - 1)))
+
+    if subject == "factors":
+        tables = _test_factors(Factors(rna, key), genes, sets, layer, np.random.default_rng(rng), count_workers(n_jobs))
+    else:
+        tables = {group: over_representation(chosen, sets, len(genes)) for group, chosen in lists.items()}
+
+    terms = join_groups(tables)
+    hits = terms.pop("genes")
+    long = pd.DataFrame({"gene": genes[np.concatenate(hits.tolist())]})  # each term's `n_hits` genes in turn
+    params = {"of": subject, "min_size": min_size, "max_size": max_size}
+    params |= {"n_hubs": n_hubs, "by": by} if subject == "hubs" else {}
+    write_finding(rna, name, "enrich", key, params, terms=terms, hits=long)
+
+
+def _choose_subject(rna: AnnData, of: str | None, key: str | None) -> tuple[str, str]:
+    """Fill in whichever of `of` and `key` the other, or the data, settles."""
+    if of is not None:
+        require_choice("of", of, ["hubs", "modules", "factors"])
+        return of, key or ("cespgrn" if of == "hubs" else "ggeraphf")
+    if key is None and "cespgrn" in rna.uns and "ggeraphf" in rna.uns:
+        raise ValueError("The data has both kinds of fit. Pass 'hubs', 'modules' or 'factors' as `of`.")
+    key = key or ("ggeraphf" if "ggeraphf" in rna.uns else "cespgrn")
+    return "factors" if isinstance(fit := rna.uns.get(key), dict) and fit.get("tool") == "ggeraphf" else "hubs", key
+
+
+def _hub_lists(hubs: Hubs, n_hubs: int, by: str) -> tuple[pd.Index, dict[str, np.ndarray]]:
+    genes = hubs.networks.genes
+    if n_hubs >= len(genes):
+        raise ValueError(f"`n_hubs` must be below the {len(genes)} fitted genes, which are the background.")
+    ranked = hubs.ranked("strength", by)
+    return genes, {group: table.index[table[by] > 0][:n_hubs].to_numpy() for group, table in ranked.items()}
+
+
+def _module_lists(fitted: Factors) -> tuple[pd.Index, dict[str, np.ndarray]]:
+    modules = pd.Series(fitted.modules, fitted.adata.var_names).loc[lambda module: module >= 0].sort_index()
+    return modules.index, {fitted.names[module]: np.flatnonzero(modules == module) for module in np.unique(modules)}
+
+
+def _test_factors(
+    fitted: Factors, genes: pd.Index, sets: dict, layer: str | None, rng: np.random.Generator, threads: int
+) -> dict[str, pd.DataFrame]:
+    rna, leading = fitted.adata, fitted.scores(None).to_numpy().argmax(axis=1)
+    sizes = np.bincount(leading, minlength=len(fitted.names))
+    testable = np.flatnonzero(np.minimum(sizes, rna.n_obs - sizes) >= MIN_CELLS)
+    if not len(testable):
+        raise ValueError(f"No factor leads in {MIN_CELLS} cells and not in {MIN_CELLS} others. Use `of='modules'`.")
+    if len(testable) < len(sizes):
+        logger.info("Left out %s, which lead in too few or too many cells.", fitted.names.delete(testable).tolist())
+    values = expression_levels(rna, rna.var_names.get_indexer(genes), layer or fitted.result["params"].get("layer"))
+    seed, tables = int(rng.integers(2**31)), {}
+    with progress("Factors", len(testable)) as step:
+        for factor in testable:
+            tables[fitted.names[factor]] = ranked_enrichment(
+                signal_to_noise(values, leading == factor), sets, seed, threads
+            )
+            step()
+    return tables

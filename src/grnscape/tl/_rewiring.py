@@ -1,0 +1,75 @@
+"""``tl.rewiring``."""
+
+import numpy as np
+
+from grnscape._data.design import read_paths
+from grnscape._data.edge_tests import read_observations, tabulate
+from grnscape._data.findings import finding_key, write_finding
+from grnscape._data.modality import Data, modality, require_writable
+from grnscape._data.networks import Networks
+from grnscape._stats.trend import trend_test
+
+
+def rewiring(
+    data: Data,
+    *,
+    along: str,
+    branch_key: str | None = None,
+    library_key: str | None = None,
+    layer: str | None = None,
+    key: str = "cespgrn",
+    key_added: str | None = None,
+    rna_mod: str = "rna",
+    n_jobs: int | None = None,
+    rng: int | np.random.Generator | None = 0,
+) -> None:
+    """Test which edges, and which genes' edges, change along pseudotime or across space.
+
+    The test reads the expression again, because fitted weights are smoothed and so are no independent observations.
+    A change that a gene's expression or detection explains does not count. Cells are the unit.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+    along
+        An ``obs`` column of numbers or ordered categories, or "spatial" for the positions under the fit's
+        `spatial_key`. Cells where the column is NaN or infinite are left out and counted in the log.
+    branch_key
+        An ``obs`` column of branches, each tested alone.
+    library_key
+        An ``obs`` column of slides, each tested alone. In space, the fit's by default.
+    layer
+        Where the expression is now, if not where the fit read it. Counts serve best.
+    key
+        The fit's `key_added`.
+    key_added
+        Where to store the result in ``uns``, by default ``f"{key}_rewiring"``.
+    rna_mod
+        The RNA modality of a MuData.
+    n_jobs
+        Number of threads, all by default. The result does not depend on it.
+    rng
+        Seed or generator, which breaks ties in position.
+
+    Returns
+    -------
+    Writes the tables ``edges`` and ``genes`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.rewiring`.
+    """
+    rna = modality(data, rna_mod)
+    require_writable(rna)
+    networks, name = Networks(rna, key), finding_key(rna, "rewiring", key, key_added)
+    if branch_key is not None and library_key is not None:
+        raise ValueError("Give `branch_key` or `library_key`. To split by both, join them in one column.")
+    fitted = networks.result["params"]
+    groupby = branch_key or library_key or (fitted.get("library_key") if along == "spatial" else None)
+    coordinates, paths = read_paths(data, rna, along, groupby, fitted["spatial_key"])
+    observations = read_observations(data, rna, networks, layer, np.random.default_rng(rng), n_jobs)
+
+    order, tests = observations.order, {}
+    for group, mask in paths.items():
+        pairs = networks.present(mask)
+        tests[group] = pairs, trend_test(observations, np.flatnonzero(mask[order]), coordinates[order], pairs)
+
+    params = {"along": along, "groupby": groupby, "n_cells": int(sum(mask.sum() for mask in paths.values()))}
+    write_finding(rna, name, "rewiring", key, params, **tabulate(networks, tests))
