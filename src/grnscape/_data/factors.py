@@ -49,7 +49,8 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
         pairs = matrix.tocoo()
         return sparse.csr_matrix((pairs.data, (counts.genes[pairs.row], counts.genes[pairs.col])), (adata.n_vars,) * 2)
 
-    n_factors, fingerprint = state.weights.shape[1], hashlib.sha256(state.loadings.tobytes()).hexdigest()[:16]
+    n_factors = state.weights.shape[1]
+    fingerprint = notes.get("fingerprint") or hashlib.sha256(state.loadings.tobytes()).hexdigest()[:16]
     shares = state.weights / state.weights.sum(axis=1, keepdims=True)
     obsm = {slots.embedding: by_cell(state.weights), slots.scores: by_cell(shares)}
     varm = {slots.key: by_gene(state.loadings), slots.specificity: by_gene(fit.specificity)}

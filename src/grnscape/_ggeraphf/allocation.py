@@ -12,11 +12,11 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from grnscape._ggeraphf.lanes import add_scaled, dot, load, padded, store
+from grnscape._ggeraphf.lanes import add_scaled, dot, load, log, padded, store, zeros
 
 Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]  # `map`, or a thread pool's
 
-NONZEROS_PER_CHUNK = 250_000
+NONZEROS_PER_CHUNK = 500_000
 ONE_BY_ONE = 6  # up to this many counts for each factor, drawing them singly beats a chain of binomials
 
 
@@ -33,15 +33,12 @@ def expected_allocation(
 ) -> Allocation:
     """Split the counts in expectation. Chunks depend on the data alone, so the sums ignore the number of threads."""
     cells, genes = padded(weights), padded(loadings)
-    by_cell, width = np.zeros_like(cells), (0,) * cells.shape[1]
+    by_cell, width = zeros(*weights.shape), (0,) * cells.shape[1]
 
     def split(rows: tuple[int, int]) -> tuple[np.ndarray, float]:
-        start, stop = rows
-        values = counts.data[counts.indptr[start] : counts.indptr[stop]]
-        by_gene, rates = np.zeros_like(genes), np.empty_like(values)
-        _sweep(counts.indptr, counts.indices, counts.data, start, stop, cells, genes, by_cell, by_gene, rates, width)
-        np.log(rates, out=rates)
-        return by_gene, float(np.multiply(rates, values, out=rates).sum())
+        by_gene, ratios = zeros(*loadings.shape), np.empty(len(genes), np.float32)
+        arrays = counts.indptr, counts.indices, counts.data, cells, genes, by_cell, by_gene
+        return by_gene, _sweep(*arrays, *rows, ratios, width)
 
     cuts = np.searchsorted(counts.indptr, np.arange(0, counts.nnz, NONZEROS_PER_CHUNK))
     by_gene, log_rates = np.zeros(genes.shape), 0.0
@@ -52,32 +49,38 @@ def expected_allocation(
     return Allocation(by_cell[:, :n_factors] * weights, by_gene[:, :n_factors] * loadings, log_rates)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 def _sweep(
     indptr: np.ndarray,
     indices: np.ndarray,
     values: np.ndarray,
-    start: int,
-    stop: int,
     cells: np.ndarray,
     genes: np.ndarray,
     by_cell: np.ndarray,
     by_gene: np.ndarray,
-    rates: np.ndarray,
+    start: int,
+    stop: int,
+    ratios: np.ndarray,
     width: tuple[int, ...],
-) -> None:
-    """Add (X / W Hᵀ) H to `by_cell` and (X / W Hᵀ)ᵀ W to `by_gene`, and leave the non-zeros' W Hᵀ in `rates`."""
-    first = np.uint64(indptr[start])  # unsigned positions spare numba's test for negative ones
+) -> float:
+    """Add (X / W Hᵀ) H to `by_cell` and (X / W Hᵀ)ᵀ W to `by_gene`, and return Σ x log(W Hᵀ), for some cells."""
+    log_rates = 0.0
     for cell in range(start, stop):
         weights, total = load(cells, cell, width), load(by_cell, cell, width)
-        entries = range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1]))
-        for entry in entries:
-            rates[entry - first] = dot(weights, load(genes, indices[entry], width))
-        for entry in entries:
-            gene, ratio = indices[entry], values[entry] / rates[entry - first]
+        seen, counts = indices[indptr[cell] : indptr[cell + 1]], values[indptr[cell] : indptr[cell + 1]]
+        for entry in range(len(seen)):
+            ratios[entry] = dot(weights, load(genes, seen[entry], width))
+        log_rate = np.float32(0)
+        for entry in range(len(seen)):
+            log_rate += counts[entry] * log(ratios[entry])
+            ratios[entry] = counts[entry] / ratios[entry]
+        log_rates += log_rate
+        for entry in range(len(seen)):
+            gene, ratio = seen[entry], ratios[entry]
             total = add_scaled(total, ratio, load(genes, gene, width))
             store(by_gene, gene, add_scaled(load(by_gene, gene, width), ratio, weights))
         store(by_cell, cell, total)
+    return log_rates
 
 
 def drawn_allocation(

@@ -53,7 +53,7 @@ class Graph:
         return cls(adjacency, propensities, regulators, bernoulli=False)
 
     @cached_property
-    def _arrays(self) -> tuple[np.ndarray, ...]:
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         indptr, indices = self.adjacency.indptr.astype(np.int64), self.adjacency.indices.astype(np.uint32)
         return indptr, indices, self.propensities, self.regulators.astype(np.uint8)
 

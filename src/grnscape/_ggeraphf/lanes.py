@@ -8,19 +8,42 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 8
+CACHE_LINE = 64
+ROOT_HALF_BITS = np.float32(0.5**0.5).view(np.int32)
 FAST = ("fast",)
+
+intrinsic: Any = extending.intrinsic  # its annotations count the typing context, which callers do not pass
+
+
+def zeros(n_rows: int, n_columns: int) -> np.ndarray:
+    """Return float32 zeros that start on a cache line, with the columns rounded up to a multiple of `LANES`."""
+    width = -(-n_columns // LANES) * LANES
+    buffer = np.zeros(n_rows * width + CACHE_LINE, np.float32)
+    return buffer[-buffer.ctypes.data % CACHE_LINE // buffer.itemsize :][: n_rows * width].reshape(n_rows, width)
 
 
 def padded(matrix: np.ndarray) -> np.ndarray:
-    """Copy to float32, with columns of zeros up to a multiple of `LANES`."""
-    rows = np.zeros((len(matrix), -(-matrix.shape[1] // LANES) * LANES), np.float32)
+    """Copy into `zeros`."""
+    rows = zeros(*matrix.shape)
     rows[:, : matrix.shape[1]] = matrix
     return rows
+
+
+@njit(inline="always")
+def log(value: np.float32) -> np.float32:
+    """Take the logarithm of a positive float32 in arithmetic that vectorises, as a call to the C library does not."""
+    bits = np.float32(value).view(np.int32)
+    exponent = np.int32(bits - ROOT_HALF_BITS) >> np.int32(23)
+    mantissa = np.int32(bits - (exponent << np.int32(23))).view(np.float32)  # within a factor √2 of 1
+    ratio = (mantissa - np.float32(1)) / (mantissa + np.float32(1))
+    square = ratio * ratio
+    series = np.float32(2) + square * (np.float32(2 / 3) + square * (np.float32(2 / 5) + square * np.float32(2 / 7)))
+    return np.float32(np.int32(exponent)) * np.float32(np.log(2)) + ratio * series
 
 
 class Row(types.Type):

@@ -41,8 +41,12 @@ class Model:
     @cached_property
     def design(self) -> sparse.csr_array:
         """Batches × cells, 1 where the cell is in the batch."""
-        cells = np.arange(len(self.batches))
-        return sparse.csr_array((np.ones(len(cells)), (self.batches, cells)))
+        return one_hot(self.batches, int(self.batches.max()) + 1)
+
+    @cached_property
+    def counts_by_gene(self) -> sparse.csr_array:
+        """The transposed counts, which only the Gibbs sampler needs."""
+        return self.counts.T.tocsr()
 
     @cached_property
     def depths(self) -> np.ndarray:
@@ -115,6 +119,11 @@ class State:
         """Trade scale between W and H until H's columns sum to `totals`. At 1, W is in counts and is identified."""
         scale = self.loadings.sum(axis=0) / totals
         return replace(self, weights=self.weights * scale, loadings=self.loadings / scale)
+
+
+def one_hot(groups: np.ndarray, n_groups: int) -> sparse.csr_array:
+    """Return groups × cells, 1 where the cell is in the group."""
+    return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (n_groups, len(groups)))
 
 
 def budget_posterior(factors: np.ndarray, prior_rate: float) -> tuple[float, np.ndarray]:

@@ -13,8 +13,9 @@ from grnscape._ggeraphf.gibbs import gibbs_chain
 from grnscape._ggeraphf.model import Model, State
 from grnscape._ggeraphf.network import correlation_graph, refined_network
 from grnscape._ggeraphf.quality import breadth, reconstruction, specificity
-from grnscape._ggeraphf.sampling import KEPT_DRAWS, Posterior, Schedule, sample
-from grnscape._ggeraphf.search import MOST_STEPS, best_ascent, choose_n_factors
+from grnscape._ggeraphf.sampling import KEPT_DRAWS, Posterior, Sampler, Schedule, sample
+from grnscape._ggeraphf.search import MOST_STEPS, best_ascent
+from grnscape._ggeraphf.selection import choose_n_factors
 from grnscape._runtime import logger
 
 OWN_GRAPH_WEIGHT = 0.1  # a graph made from the counts repeats them, and at full weight it spoils the modules
@@ -65,9 +66,10 @@ def peak_bytes(shape: tuple[int, int], settings: Settings) -> float:
 def fit(model: Model, source: GraphSource | None, settings: Settings, n_workers: int, rng: np.random.Generator) -> Fit:
     """Fit `model`, which has no graph yet. BLAS stays on one thread, so the result ignores `n_workers`."""
     graph_rng, choice_rng, start_rng, chain_rng = rng.spawn(4)
+    sampler = _sampler(settings.inference)  # before the limit on threads, which reaches only loaded libraries
     report: dict = {}
     with threadpool_limits(1), ThreadPoolExecutor(n_workers) as pool:
-        mapper = pool.map if n_workers > 1 else map
+        mapper: Mapper = pool.map if n_workers > 1 else map
         if (n_factors := settings.n_factors) is None:
             n_factors, report["selection"] = choose_n_factors(model, mapper, choice_rng)
         graph = _graph(model, source, settings, graph_rng) if source else None
@@ -86,8 +88,9 @@ def fit(model: Model, source: GraphSource | None, settings: Settings, n_workers:
             "model_scale": state.loadings.sum(axis=0),
         }
         totals, draws = 1 / breadth(state.loadings), None
-        if settings.inference != "variational":
-            posterior = _sample(model, state, settings, mapper, chain_rng)
+        if sampler:
+            mapper = map if settings.inference == "nuts" else mapper  # Pyro's state is global
+            posterior = sample(sampler, model, state, settings.schedule, mapper, chain_rng)
             state, draws = posterior.mean, (posterior.weights, posterior.loadings)
             np.divide(draws[0], totals[:, None], out=draws[0], casting="same_kind")
             np.multiply(draws[1], totals[:, None], out=draws[1], casting="same_kind")
@@ -112,12 +115,12 @@ def _graph(model: Model, source: GraphSource, settings: Settings, rng: np.random
     return replace(graph, weight=weight if settings.graph_weight is None else settings.graph_weight)
 
 
-def _sample(model: Model, start: State, settings: Settings, mapper: Mapper, rng: np.random.Generator) -> Posterior:
-    if settings.inference == "gibbs":
-        return sample(gibbs_chain, model, start, settings.schedule, mapper, rng)
-    from grnscape._ggeraphf.pyro_model import nuts_chain
+def _sampler(inference: str) -> Sampler | None:
+    if inference == "nuts":
+        from grnscape._ggeraphf.pyro_model import nuts_chain
 
-    return sample(nuts_chain, model, start, settings.schedule, map, rng)  # Pyro's state is global: no threads
+        return nuts_chain
+    return gibbs_chain if inference == "gibbs" else None
 
 
 def _diagnostics(posterior: Posterior) -> dict:

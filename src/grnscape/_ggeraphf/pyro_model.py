@@ -7,6 +7,7 @@ import numpy as np
 import pyro
 import pyro.distributions as dist
 import torch
+from pyro.infer.autoguide import init_to_value
 from pyro.infer.mcmc import NUTS
 
 from grnscape._ggeraphf.blocks import RHO_PRIOR, Graph, mask
@@ -93,7 +94,7 @@ def nuts_chain(model: Model, state: State, n_warmup: int, rng: np.random.Generat
     """Yield draws without end. The step size and the mass matrix adapt during the first `n_warmup`."""
     n_factors, memberships = state.weights.shape[1], state.memberships
     density = PyroModel(model, n_factors, memberships.argmax(axis=1))
-    start = pyro.infer.init_to_value(values=density.sites(state))
+    start = init_to_value(values=density.sites(state))
     kernel = NUTS(density, init_strategy=start, max_tree_depth=MOST_DOUBLINGS, max_plate_nesting=0)
     position = None
     while True:

@@ -1,24 +1,13 @@
 """How well a fit explains counts, and which genes mark each factor. Nothing here builds a cells × genes array."""
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from grnscape._ggeraphf.allocation import expected_allocation
 from grnscape._ggeraphf.model import Model, State
 from grnscape._runtime import blocks
 
 VALUES_PER_BLOCK = 1_000_000
-
-
-def split_counts(
-    counts: sparse.csr_array, share: float, rng: np.random.Generator
-) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """Send each molecule to the first part with probability `share`. Poisson counts give independent parts."""
-    fractions, whole = np.modf(counts.data)
-    first = counts.copy()
-    first.data[:] = rng.binomial(whole.astype(np.int64), share) + fractions * (rng.random(counts.nnz) < share)
-    first.eliminate_zeros()
-    return first, counts - first
 
 
 def log_likelihood(model: Model, state: State) -> float:

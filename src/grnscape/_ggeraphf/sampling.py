@@ -91,7 +91,9 @@ def aligned(state: State, reference: np.ndarray) -> State:
 
 
 def _scattered(state: State, rng: np.random.Generator) -> State:
-    weights, loadings = (part * rng.lognormal(0, SCATTER, part.shape) for part in (state.weights, state.loadings))
+    weights, loadings = (
+        np.multiply(part, rng.lognormal(0, SCATTER, part.shape), order="C") for part in (state.weights, state.loadings)
+    )
     blocks = rng.multinomial(1, state.memberships / state.memberships.sum(axis=1, keepdims=True))
     return replace(state, weights=weights, loadings=loadings, memberships=np.ascontiguousarray(blocks, float))
 

@@ -4,12 +4,14 @@ import warnings
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import cut_tree, ward
 from scipy.cluster.vq import kmeans2
 
 from grnscape._ggeraphf.model import Model
 
 MOST_GENES = 1_500
 POWER_STEPS = 4
+OVERSPLIT = 5
 
 
 def residuals(model: Model, genes: np.ndarray) -> np.ndarray:
@@ -33,15 +35,15 @@ def starting_loadings(model: Model, n_factors: int, n_starts: int, rng: np.rando
     points = _principal_components(values, n_factors + 2, POWER_STEPS, rng)
     average = (totals + 1)[:, None] / (totals + 1).sum()
     starts = []
-    for _ in range(n_starts):
-        members = _clusters(points, n_factors, rng)
+    for start in range(n_starts):
+        members = _clusters(points, n_factors, rng, merge=start % 2 == 0)
         expected = model.batch_totals.T @ (
             (model.design @ (members * model.depths[:, None])) / (model.design @ model.depths + 1e-9)[:, None]
         )
         enrichment = (model.counts.T @ members + 1) / (expected + 1)
         starts.append(average * (enrichment + 0.1) * rng.gamma(50, size=enrichment.shape))
     if model.graph and not model.published:
-        members = _clusters(_graph_layout(model.graph.adjacency, n_factors, rng), n_factors, rng)
+        members = _clusters(_graph_layout(model.graph.adjacency, n_factors, rng), n_factors, rng, merge=True)
         members *= model.graph.propensities[:, None] > 0
         starts.append(average * (members + 0.1) * rng.gamma(50, size=members.shape))
     return starts
@@ -66,9 +68,19 @@ def _graph_layout(adjacency: sparse.csr_array, rank: int, rng: np.random.Generat
     return _principal_components(lazy, rank, 4 * POWER_STEPS, rng)
 
 
-def _clusters(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Rows × clusters, one-hot, by k-means on directions."""
+def _clusters(points: np.ndarray, n_clusters: int, rng: np.random.Generator, *, merge: bool) -> np.ndarray:
+    """Rows × clusters, one-hot, by k-means on directions.
+
+    With `merge`, it starts from several times as many clusters joined by Ward's rule, and seldom misses a group.
+    Without, the results vary more.
+    """
     points = points + 1e-6 * rng.standard_normal(points.shape)  # identical rows would leave k-means++ no choice
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # an empty cluster starts from the mean
-        _, labels = kmeans2(points / np.linalg.norm(points, axis=1, keepdims=True), n_clusters, minit="++", seed=rng)
+        if merge:
+            centres, _ = kmeans2(points, min(OVERSPLIT * n_clusters, len(points)), minit="points", seed=rng)
+            joined = np.eye(n_clusters)[cut_tree(ward(centres), n_clusters).ravel()]
+            _, labels = kmeans2(points, joined.T @ centres / joined.sum(axis=0)[:, None], minit="matrix")
+        else:
+            _, labels = kmeans2(points, n_clusters, minit="++", seed=rng)
     return np.eye(n_clusters, dtype=np.float32)[labels]

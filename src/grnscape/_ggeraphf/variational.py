@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from grnscape._ggeraphf.allocation import Mapper, expected_allocation
+from grnscape._ggeraphf.blocks import TINY
 from grnscape._ggeraphf.model import (
     BUDGET_SHAPE,
     EFFECT_SHAPE,
@@ -69,6 +70,8 @@ class Ascent:
         self.effects = (EFFECT_SHAPE + totals) / (EFFECT_SHAPE + even)
         self.memberships = np.exp(self._log_block_prior(self.genes)[0])
         self.edge_rates, self.rho = np.full((n_factors, n_factors), np.nan), np.nan
+        if model.graph:
+            self.edge_rates, self.rho = model.graph.tally(self.memberships).mean()
         self.heeds_graph, self._graph_bound, self._streak = False, 0.0, 0
         self._previous: tuple[np.ndarray, ...] = ()
 
@@ -135,15 +138,18 @@ class Ascent:
             log_prior -= special.logsumexp(log_prior)
         else:
             log_prior, sharpness = self._log_block_prior(genes)
-        self.edge_rates, self.rho = graph.tally(self.memberships).mean()
-        self.heeds_graph = self.model.published or graph.tally(np.exp(log_prior)).follows_blocks()
+        prior = np.exp(log_prior)
+        self.heeds_graph = self.model.published or graph.tally(prior).follows_blocks()
         if not self.heeds_graph:  # a graph that is noise would only shuffle the uncertain genes
-            self.memberships, self._graph_bound = np.exp(log_prior), 0.0
+            self.memberships, self._graph_bound = prior, 0.0
+            self.edge_rates, self.rho = graph.tally(prior).mean()
             return genes
         graph.update(self.memberships, log_prior, self.edge_rates)
-        surprise = (self.memberships * log_prior).sum() + special.entr(self.memberships).sum()
-        self._graph_bound = graph.weight * graph.tally(self.memberships).log_likelihood(self.edge_rates) + surprise
+        tally = graph.tally(self.memberships)
+        self.edge_rates, self.rho = tally.mean()
+        surprise = np.vdot(self.memberships, log_prior - np.log(self.memberships + TINY))
+        self._graph_bound = graph.weight * tally.log_likelihood(self.edge_rates) + surprise
         if self.model.published:
             return genes
-        pull = sharpness * (self.memberships - np.exp(log_prior))  # the gradient in log H, which acts as counts do
+        pull = sharpness * (self.memberships - prior)  # the gradient in log H, which acts as counts do
         return Gamma(np.maximum(genes.shape + pull, SHAPE), genes.rate, genes.budget_rate)

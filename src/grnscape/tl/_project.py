@@ -59,6 +59,8 @@ def project(
     """
     rna, slots = modality(data, rna_mod), GgeraphfSlots(key if key_added is None else key_added)
     fitted = Factors(modality(reference, rna_mod), key)
+    if rna is fitted.adata and slots.key == key:
+        raise ValueError("`data` is the reference itself, and this would overwrite its fit. Pass another `key_added`.")
     require_writable(rna)
     require_free_key(rna, slots)
     require_unique_genes(rna)

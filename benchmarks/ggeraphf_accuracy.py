@@ -1,0 +1,168 @@
+"""GGeraPHF's accuracy, beside plain HPF and trivial baselines.
+
+python benchmarks/ggeraphf_accuracy.py planted|deep|real [--data ../shared/data] [--seeds 5]
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+from scipy import sparse, stats
+from sklearn.metrics import adjusted_rand_score, average_precision_score, roc_auc_score
+
+import grnscape as gs
+
+TRAINING_SHARE = 0.8
+simulate = gs.datasets.simulate_regulons
+
+
+def show(title, rows):
+    table = pd.DataFrame(rows)
+    summary = table.agg(["mean", "min", "max"]).T if isinstance(rows, list) else table.T
+    print(f"\n{title}\n{summary.round(4).to_string()}", flush=True)
+
+
+def pairs(matrix):
+    return sparse.csr_array(matrix).toarray()[np.triu_indices(matrix.shape[0], 1)]
+
+
+def planted_scores(adata, seed):
+    def module_ari(graph, **settings):
+        gs.tl.ggeraphf(adata, 5, graph=graph, rng=seed, **settings)
+        return adjusted_rand_score(adata.var["true_module"], adata.var["ggeraphf_module"])
+
+    def precision(key):
+        return average_precision_score(true, pairs(adata.varp[key]))
+
+    def matched():
+        return np.mean(adata.varm["ggeraphf"].argmax(axis=1) == adata.var["ggeraphf_module"].to_numpy())
+
+    true, order = pairs(adata.varp["true_grn"]), np.random.default_rng(seed).permutation(adata.n_vars)
+    adata.varp["random"] = adata.varp["input_grn"][order][:, order]
+    row = {"ARI plain HPF": module_ari(None), "ARI random graph": module_ari("random"), "ARI auto": module_ari("auto")}
+    row |= {"ARI published": module_ari("input_grn", preset="published"), "AP published": precision("ggeraphf")}
+    row |= {"ARI default": module_ari("input_grn"), "block is top factor": matched()}
+    row |= {"AP chance": true.mean(), "AP input": precision("input_grn"), "AP refined": precision("ggeraphf")}
+    row |= {"ARI lift": row["ARI default"] - row["ARI plain HPF"], "AP ratio": row["AP refined"] / row["AP input"]}
+    refined = pairs(adata.varp["ggeraphf"])
+    for low, high in ((0, 0.05), (0.05, 0.5), (0.5, 1)):
+        chosen = (low < refined) & (refined <= high)
+        row |= {f"stated, {low} to {high}": refined[chosen].mean(), f"true, {low} to {high}": true[chosen].mean()}
+    gs.tl.ggeraphf(adata, graph=None, rng=seed)
+    return row | {"K chosen": adata.varm["ggeraphf"].shape[1]}
+
+
+def sampler_scores(adata, seed):
+    gs.tl.ggeraphf(adata, adata.obsm["true_weights"].shape[1], graph="input_grn", inference="gibbs", rng=seed)
+    rates = np.einsum("ckd,gkd->cgd", adata.obsm["ggeraphf_draws"][:200], adata.varm["ggeraphf_draws"])
+    low, high = np.quantile(rates, [0.025, 0.975], axis=2, method="weibull")
+    true = adata.obsm["true_weights"][:200] @ adata.varm["true_loadings"].T
+    rhat = {f"worst R-hat, {name}": values.max() for name, values in adata.uns["ggeraphf"]["rhat"].items()}
+    return {"coverage of 95% intervals": np.mean((low < true) & (true < high)), **rhat}
+
+
+def planted(arguments):
+    seeds = range(arguments.seeds)
+    if (path := arguments.data / "simulated" / "regulons.h5ad").exists():
+        show(path.name, [planted_scores(ad.read_h5ad(path), seed) for seed in seeds])
+    show("30 counts a cell", [planted_scores(simulate(rng=seed), seed) for seed in seeds])
+    show("5 counts a cell", [planted_scores(simulate(depth=5, degree=15, rng=seed), seed) for seed in seeds])
+    show("Gibbs, 30 counts a cell", [sampler_scores(simulate(rng=seed), seed) for seed in seeds[:3]])
+
+
+def deviance(counts, weights, loadings):
+    """Poisson deviance for each count."""
+    counts = counts.tocoo()
+    values = counts.data.astype(float)
+    rates = np.einsum("nk,nk->n", weights[counts.row], loadings[counts.col], dtype=float)
+    expected = weights.sum(axis=0, dtype=float) @ loadings.sum(axis=0, dtype=float)
+    return 2 * (values @ np.log(values / rates) + expected) / values.sum() - 2
+
+
+def r_squared(counts, weights, loadings):
+    values, weights, loadings = counts.data.astype(float), weights.astype(float), loadings.astype(float)
+    fitted = np.vdot(weights.T @ weights, loadings.T @ loadings) - 2 * np.vdot(weights, counts @ loadings)
+    return 1 - (values @ values + fitted) / (values @ values - values.sum() ** 2 / np.prod(counts.shape))
+
+
+def factorise(adata, n_factors, settings):
+    """Return W and H. Without `settings`, they are the baseline: depth × mean profile."""
+    if settings is None:
+        depths, totals = (np.asarray(adata.X.sum(axis=axis), float).reshape(-1, 1) + 0.5 for axis in (1, 0))
+        return depths, totals / totals.sum()
+    gs.tl.ggeraphf(adata, n_factors, **settings)
+    return adata.obsm["X_ggeraphf"], adata.varm["ggeraphf"]
+
+
+def fit_scores(adata, n_factors, settings):
+    """Score a fit to 80% of the molecules on the rest, and a fit to all, which stays in `adata`, on all."""
+    training = adata.copy()
+    training.X.data[:] = np.random.default_rng(0).binomial(adata.X.data.astype(int), TRAINING_SHARE)
+    weights, loadings = factorise(training, n_factors, settings)
+    held_out = deviance(adata.X - training.X, weights * (1 / TRAINING_SHARE - 1), loadings)
+    return {"R²": r_squared(adata.X, *factorise(adata, n_factors, settings)), "held-out deviance": held_out}
+
+
+def deep(arguments):
+    adata = simulate(2_000, 100, 3, depth=10_000)
+    models = {"depth × mean": None, "plain HPF": {"graph": None}, "default": {"graph": "input_grn"}}
+    models["published"] = {"graph": "input_grn", "preset": "published"}
+    rows = {name: fit_scores(adata, 3, settings) for name, settings in models.items()}
+    rows["true rates"] = {"R²": r_squared(adata.X, adata.obsm["true_weights"], adata.varm["true_loadings"])}
+    show("2,000 × 100, deep", rows)
+    seeds = range(min(arguments.seeds, 2))
+    show("Gibbs", [sampler_scores(simulate(2_000, 100, 3, depth=10_000, rng=seed), seed) for seed in seeds])
+
+
+def enrichment(adata, gene_sets):
+    """Return factors × sets: Bonferroni-corrected p of the overlap with each module's top 100 genes."""
+    sets = {name: genes & set(adata.var_names) for name, genes in gene_sets.items()}
+    tops = gs.get.regulons(adata, n_genes=100).groupby("source")["target"].agg(set)
+    pvalues = {
+        name: [stats.hypergeom.sf(len(top & genes) - 1, adata.n_vars, len(genes), len(top)) for top in tops]
+        for name, genes in sets.items()
+    }
+    return pd.DataFrame(pvalues, tops.index) * len(sets) * len(tops)
+
+
+def real(arguments):
+    lines = (line.split("\t") for line in (arguments.data / "reference" / "hallmark.gmt").read_text().splitlines())
+    gene_sets = {name: set(genes) for name, _, *genes in lines}
+    models = {"plain HPF": {"graph": None}, "default": {}, "published": {"preset": "published"}}
+    for name, n_factors in (("pbmc_ifnb", 8), ("pbmc", 6)):
+        adata = ad.read_h5ad(arguments.data / "real" / f"{name}.h5ad")
+        rows = {"depth × mean": fit_scores(adata, n_factors, None)}
+        for model, settings in models.items():
+            row = rows[model] = fit_scores(adata, n_factors, settings)
+            pvalues = enrichment(adata, gene_sets)
+            row["mean |r|"] = np.abs(pairs(np.corrcoef(adata.obsm["X_ggeraphf"].T))).mean()
+            row["enriched sets"] = (pvalues < 0.05).sum().sum()
+            if name == "pbmc_ifnb":
+                interferon = pvalues["HALLMARK_INTERFERON_ALPHA_RESPONSE"]
+                scores = adata.obsm["ggeraphf_scores"][:, int(interferon.idxmin().removeprefix("factor_"))]
+                row["interferon −log10 p"] = -np.log10(interferon.min())
+                row["its AUROC"] = roc_auc_score(adata.obs["condition"] == "stim", scores)
+        show(f"{name}, K = {n_factors}", rows)
+    show("pbmc against its labels", [pbmc_scores(adata, seed) for seed in range(arguments.seeds)])
+
+
+def pbmc_scores(adata, seed):
+    weights, loadings = factorise(adata, 6, {"rng": seed})
+    topics, profiles = np.asarray(adata.obsm["fasttopics_L"]), np.asarray(adata.varm["fasttopics_F"])
+    reference = deviance(adata.X, topics * np.asarray(adata.X.sum(axis=1)), profiles)
+    tops = {"top score": weights, "most counts": weights * loadings.sum(axis=0), "fastTopics": topics}
+    row = {f"ARI, {name}": adjusted_rand_score(adata.obs["subpop"], top.argmax(axis=1)) for name, top in tops.items()}
+    return row | {"deviance over fastTopics'": deviance(adata.X, weights, loadings) / reference}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["planted", "deep", "real"])
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser.add_argument("--seeds", type=int, default=5)
+    arguments = parser.parse_args()
+    logging.getLogger("grnscape").setLevel(logging.WARNING)
+    {"planted": planted, "deep": deep, "real": real}[arguments.part](arguments)
