@@ -11,6 +11,7 @@ from pathlib import Path
 import cespgrn_baselines as baselines
 import mudata as md
 import numpy as np
+import pandas as pd
 from cespgrn_accuracy import DATA, N_SCORED
 
 import grnscape as gs
@@ -22,11 +23,10 @@ from grnscape._data.truth import read_truth
 
 
 def with_false_links(peak_tf, share, rng):
-    """Give a share of the links another TF."""
-    tfs, table = peak_tf["tf"].unique().astype(str), peak_tf.astype(str)
-    for row in rng.choice(table.index, round(share * len(table)), replace=False):
-        table.loc[row, "tf"] = rng.choice(tfs[tfs != table.loc[row, "tf"]])
-    return table
+    """Add links between random peaks and TFs, until they are `share` of the table."""
+    count = round(len(peak_tf) * share / (1 - share))
+    false = pd.DataFrame({column: rng.choice(peak_tf[column].astype(str), count) for column in ("peak", "tf")})
+    return pd.concat([peak_tf, false]) if count else peak_tf
 
 
 def shuffled(mdata, modality, rng):

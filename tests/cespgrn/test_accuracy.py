@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial import KDTree
 from scipy.stats import norm, rankdata, spearmanr
 from sklearn.covariance import graphical_lasso
 from sklearn.neighbors import NearestNeighbors
@@ -107,6 +108,18 @@ def test_drosophila_as_in_the_paper(shared):
     assert {"eve", "ftz"} <= set(hubs[:5])
     assert "eve-ftz" in edges.var_names[np.argsort(-edges.X.var(axis=0))[:5]]
     assert adata.obs["cespgrn_ess"].median() < adata.n_obs / 6
+
+
+def test_a_narrow_kernel_shows_stripes_across_the_trunk(shared):
+    adata = gs.datasets.drosophila(cache_dir=shared / "original")
+    gs.tl.cespgrn(adata, sample_sizes=6)
+    trunk = adata[np.abs(adata.obsm["spatial"][:, 0] - 10) < 70]
+    positions, weights = trunk.obsm["spatial"], gs.get.edges(trunk, edges=("eve", "ftz")).X.ravel()
+    one, other = KDTree(positions).query_pairs(12, output_type="ndarray").T
+    steps, changes = positions[one] - positions[other], (weights[one] - weights[other]) ** 2
+    lengths = np.linalg.norm(steps, axis=1)
+    lengthwise = np.abs(steps[:, 0]) / lengths
+    assert changes[(lengths > 6) & (lengthwise > 0.9)].mean() > 2 * changes[(lengths > 6) & (lengthwise < 0.3)].mean()
 
 
 def test_mesc_networks_order_the_stages_and_are_stable(shared):

@@ -21,8 +21,9 @@ def count_anchors(n_slide: int, n_cells: int, n_genes: int, settings: Settings) 
         return n_slide
     affordable = min(max(ANCHOR_ENTRIES / n_genes**2, MIN_ANCHORS), MAX_ANCHORS)
     wanted = min(max(affordable * share, MIN_ANCHORS_PER_SLIDE), n_slide / CELLS_PER_ANCHOR)
-    if settings.sample_sizes:  # a narrow kernel must span a few bins
-        wanted = max(wanted, min(4 * n_slide / min(settings.sample_sizes), MAX_ANCHORS_ON_REQUEST))
+    # A narrow kernel must span a few bins. On a surface, a bandwidth σ reaches about 2σ of the cells.
+    sizes = settings.sample_sizes or [2 * bandwidth * n_slide for bandwidth in settings.bandwidths or [math.inf]]
+    wanted = max(wanted, min(4 * n_slide / min(sizes), MAX_ANCHORS_ON_REQUEST))
     return min(math.ceil(wanted), n_slide)
 
 

@@ -37,35 +37,43 @@ def _descend(
     n_genes, zero = len(diagonal), np.float32(0)
     variances = np.diag(covariance)
     relaxed = variances / np.float32(RELAXATION)
-    fitted, gains = np.empty_like(diagonal), np.empty_like(diagonal)
+    fitted, gains, active = np.empty_like(diagonal), np.empty_like(diagonal), np.empty(n_genes, np.uint32)
     for _ in range(MAX_SWEEPS):
         moved = 0.0
         for gene in range(n_genes):
             for k in range(n_genes):
                 fitted[k] = 0
                 gains[k] = np.float32(1) / (relaxed[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
-            for other in range(n_genes):
-                slope = slopes[gene, other]
+            for partner in range(n_genes):
+                slope = slopes[gene, partner]
                 if slope != 0:
                     for k in range(n_genes):
-                        fitted[k] += slope * covariance[other, k]
+                        fitted[k] += slope * covariance[partner, k]
+
+            # Only a gene with a slope, or one that pulls harder than its penalty, can move.
+            n_active = np.uint32(0)
+            for k in range(n_genes):
+                active[n_active] = k
+                pulls = abs(correlation[gene, k] - fitted[k]) > lasso[gene, k]
+                n_active += np.uint32((k != gene) & (pulls | (slopes[gene, k] != 0) | (haste == 0)))
 
             # A well-predicted gene has an ill-conditioned column, where small steps can be far from the answer.
-            caution, first = max(diagonal[gene] / 4, 1), zero
+            caution, first = max(float(diagonal[gene]) / 4, 1.0), 0.0
             for _ in range(MAX_PASSES):
                 largest = zero
-                for other in range(n_genes):
+                for place in range(n_active):
+                    other = active[place]
                     slope = slopes[gene, other]
                     pull = correlation[gene, other] + relaxed[other] * slope - fitted[other]
                     excess = abs(pull) - lasso[gene, other]
-                    if other == gene or (slope == 0 and excess <= 0):
+                    if slope == 0 and excess <= 0:
                         continue
                     slopes[gene, other] = np.copysign(max(excess, zero), pull) * gains[other]
                     step = slopes[gene, other] - slope
                     largest = max(largest, abs(step))
                     for k in range(n_genes):
                         fitted[k] += step * covariance[other, k]
-                first = max(first, largest)
+                first = max(first, float(largest))
                 if largest * caution < max(tolerance, haste * first):
                     break
             moved = max(moved, first * caution)

@@ -30,8 +30,9 @@ class Expression:
     def __init__(self, adata: AnnData, layer: str | None, *, counts: bool | None, undo_normalisation: bool) -> None:
         self._adata, self._layer = adata, layer
         self._held = list(row_blocks(adata, layer)) if adata.n_vars <= MAX_STATE_GENES else None
-        self._log_base, self._units = 0.0, None
-        whole, low, high, totals, units = True, 0.0, 0.0, [], []
+        self._log_base = 0.0
+        self._units: np.ndarray | None = None
+        whole, low, high, totals = True, 0.0, 0.0, []
         for block in self._stored_blocks():
             whole = whole and are_counts(block.data)
             low, high = block.data.min(initial=low), block.data.max(initial=high)

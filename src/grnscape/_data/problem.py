@@ -72,10 +72,11 @@ def read_problem(
         for key in (sources.library_key, sources.batch_key)
     )
     spatial = sources.kernel == "spatial"
+    coordinates = None
     if spatial:
         coordinates = read_positions(data, rna, sources.spatial_key, sources.library_key)
-    else:
-        coordinates = None if sources.use_rep is None else obsm_array(data, rna, sources.use_rep)
+    elif sources.use_rep is not None:
+        coordinates = obsm_array(data, rna, sources.use_rep)
     if chosen is not None:
         _check_size(chosen, slides, settings, n_jobs)
 

@@ -80,7 +80,7 @@ def simulate_rewiring(
 
     targets = np.repeat(np.arange(n_tfs, n_genes), tfs_per_gene)
     sources = rng.random((n_genes - n_tfs, n_tfs)).argsort(axis=1)[:, :tfs_per_gene].ravel()
-    signs = rng.choice(np.float32([1, -1]), len(targets), p=[0.7, 0.3])
+    signs = rng.choice(np.array([1, -1], np.float32), len(targets), p=[0.7, 0.3])
     grid, cell_states = np.unique(np.round(states * STEPS) / STEPS, axis=0, return_inverse=True)
     switched_on = _switch_edges(grid, cell_states.ravel(), len(targets), rewired, rng)
 

@@ -174,7 +174,9 @@ def _colour_scale(values: pd.Series, signed: bool) -> Normalize:
 
 def _colour_cells(ax: Axes, points: np.ndarray, values: np.ndarray, norm: Normalize, label: str, signed: bool) -> None:
     cmap = "coolwarm" if signed else "viridis"  # coolwarm's middle is grey, so cells at zero stay visible
-    dots = ax.scatter(*points.T, c=values, s=_point_size(len(points)), cmap=cmap, norm=norm, lw=0, rasterized=True)
+    size = _point_size(len(points)) * (ax.bbox.width / ax.figure.dpi / 3) ** 2  # dots grow with their panel
+    style: dict = {"c": values, "s": size, "cmap": cmap, "norm": norm, "lw": 0, "rasterized": True}
+    dots = ax.scatter(*points.T, **style)
     ax.figure.colorbar(dots, ax=ax, label=label, shrink=0.7)
 
 

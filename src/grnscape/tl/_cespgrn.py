@@ -161,8 +161,8 @@ def cespgrn(
         n_anchors=n_anchors,
     )
     backend = Backend.choose(solver, device, client, n_jobs)
-    kernel = choose_kernel(data, rna, kernel, use_rep, spatial_key)
-    sources = Sources(layer, counts, kernel, use_rep, spatial_key, library_key, batch_key, atac_mod)
+    space = choose_kernel(data, rna, kernel, use_rep, spatial_key)
+    sources = Sources(layer, counts, space, use_rep, spatial_key, library_key, batch_key, atac_mod)
     seed = int(np.random.default_rng(rng).integers(2**31))
     problem = read_problem(data, rna, sources, settings, genes=genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
 
