@@ -13,6 +13,7 @@ import mudata as md
 import numpy as np
 import pandas as pd
 from cespgrn_accuracy import DATA, N_SCORED
+from scipy import sparse
 
 import grnscape as gs
 from grnscape._cespgrn.embedding import denoised_states
@@ -30,9 +31,10 @@ def with_false_links(peak_tf, share, rng):
 
 
 def shuffled(mdata, modality, rng):
-    """Give one modality's cells each other's measurements, keeping the truth in place."""
+    """Shuffle ATAC's cells, or each gene of the RNA on its own, which leaves no co-expression."""
     mdata = mdata.copy()
-    mdata[modality].X = mdata[modality].X[rng.permutation(mdata.n_obs)]
+    values = sparse.csr_array(mdata[modality].X).toarray()
+    mdata[modality].X = rng.permuted(values, axis=0) if modality == "rna" else rng.permutation(values)
     return mdata
 
 
