@@ -21,8 +21,8 @@ def unit_evidence(observations: Observations, units: np.ndarray, pairs: np.ndarr
 
 def compare_cells(evidence: Evidence, case: np.ndarray, control: np.ndarray) -> Outcome:
     """Compare two sets of regions, with the cell as the unit."""
-    effect, variance, detection = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
-    error = np.sqrt(variance + (MODEL_ERROR * detection) ** 2)
+    effect, variance, *doubts = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
+    error = np.sqrt(variance + np.square(doubts).sum(axis=0))
     return Outcome(effect[0], 2 * ndtr(-np.abs(effect / error))[0], evidence.supported)
 
 
@@ -34,24 +34,26 @@ def compare_samples(evidence: Evidence, case: np.ndarray, control: np.ndarray, s
     freedom = sum(side.shape[1] - 1 for side in sides)
 
     # The spread between samples only sets their weights here. Each edge's own scatter gives its standard error.
-    scatter = sum((side.shape[1] - 1) * (side[0].var(axis=0, ddof=1) - side[1].mean(axis=0)) for side in sides)
-    between = np.maximum(scatter / freedom, 0)
-    between = between.mean() if between.size else 0.0
-    effect, detection, unscaled, sampling, squares = np.zeros((5, sides[0].shape[2]))
-    for sign, (deviations, variances, detections) in zip((1, -1), sides, strict=False):
+    scatter = np.sum([(s.shape[1] - 1) * (s[0].var(axis=0, ddof=1) - s[1].mean(axis=0)) for s in sides], axis=0)
+    pooled_edge = evidence.supported[evidence.pairs]
+    families = [family for family in (pooled_edge, ~pooled_edge) if family.any()]  # real edges vary more than the rest
+    between = sum(family * np.maximum(scatter[family] / freedom, 0).mean() for family in families)
+    effect, unscaled, sampling, squares = np.zeros((4, len(evidence.pairs)))
+    doubt = np.zeros((2, len(evidence.pairs)))
+    for sign, (deviations, variances, *doubts) in zip((1, -1), sides, strict=False):
         weights = 1 / (variances + between)
         shares = weights / weights.sum(axis=0)
         mean = (shares * deviations).sum(axis=0)
         effect += sign * mean
-        detection += sign * (shares * detections).sum(axis=0)
+        doubt += sign * (shares * doubts).sum(axis=1)
         unscaled += 1 / weights.sum(axis=0)
         sampling += (shares**2 * variances).sum(axis=0)
         squares += (weights * (deviations - mean) ** 2).sum(axis=0)
 
-    beliefs, pooled_edge = np.empty((len(effect), len(SCALES))), evidence.supported[evidence.pairs]
-    for family in (pooled_edge, ~pooled_edge):  # real edges vary more between donors than other pairs do
+    beliefs = np.empty((len(effect), len(SCALES)))
+    for family in families:
         beliefs[family] = scale_posterior(squares[family], freedom)
-    variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + (MODEL_ERROR * detection[:, None]) ** 2
+    variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + (doubt**2).sum(axis=0)[:, None]
     pvalues = np.vecdot(beliefs, 2 * ndtr(-np.abs(effect)[:, None] / np.sqrt(variances)))
     return Outcome(effect, np.minimum(pvalues, 1), evidence.supported)
 
@@ -70,15 +72,17 @@ def scale_posterior(squares: np.ndarray, freedom: int) -> np.ndarray:
 
 
 def _pool(evidence: Evidence, sets: list[np.ndarray]) -> np.ndarray:
-    """Return the deviation, variance and effect of detection, each sets × pairs, of each set's mean."""
-    pooled = np.empty((3, len(sets), evidence.deviation.shape[1]))
+    """Return 4 × sets × pairs: each set's mean deviation, its variance, and the errors that detection may leave."""
+    pooled = np.empty((4, len(sets), len(evidence.pairs)))
     for place, rows in enumerate(sets):
         precision = 1 / evidence.variance[rows]
-        total = precision.sum(axis=0)
-        deviation, detection = ((precision * x[rows]).sum(axis=0) for x in (evidence.deviation, evidence.detection))
-        pooled[:, place] = deviation / total, 1 / total, detection / total
+        terms = evidence.deviation[rows], MODEL_ERROR * evidence.detection[rows], evidence.dropout[rows]
+        pooled[1, place] = 1 / precision.sum(axis=0)
+        pooled[[0, 2, 3], place] = (precision * terms).sum(axis=1) * pooled[1, place]
     return pooled
 
 
 def _subtract(case: np.ndarray, control: np.ndarray) -> np.ndarray:
-    return np.stack([case[0] - control[0], case[1] + control[1], case[2] - control[2]])
+    difference = case - control
+    difference[1] = case[1] + control[1]
+    return difference

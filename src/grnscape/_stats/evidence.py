@@ -18,6 +18,7 @@ from grnscape._stats.probes import design_probes
 from grnscape._stats.residuals import Region, log_variances
 
 MIN_REGION = 20
+TAIL_SCATTER = 3.0  # the mean squared product of n Gaussian cells is off by about this over √n
 MODEL_ERROR = 0.25  # how far the predicted effect of detection may be off, as a share of itself
 
 
@@ -33,6 +34,8 @@ class Evidence:
     """The sampling variance of `deviation`."""
     detection: np.ndarray
     """The part of the prediction that comes from the region's own counting noise."""
+    dropout: np.ndarray
+    """How the prediction would move if surplus zeros were technical. They may as well be cells that are off."""
     visibility: np.ndarray
     """The share of a true correlation that shows through the counting noise."""
     patterning: np.ndarray
@@ -68,12 +71,12 @@ class Observations:
         with threadpool_limits(1):
             null = _Null(regions, pairs, self._possible)
         rows = list(run_tasks(null.compare, regions, n_jobs=self._n_jobs, label="Comparing regions"))
-        deviation, tails, detection, visibility, patterning = np.stack(rows, axis=1)
+        deviation, tails, detection, dropout, visibility, patterning = np.stack(rows, axis=1)
         freedom = np.maximum([[region.freedom - 2] for region in regions], 1e-6)
         # One region shows too few outliers to rule them out, so none is trusted more than the average or a Gaussian.
         usual = np.maximum(np.average(tails, axis=0, weights=freedom.ravel()), 1)
-        variance = (np.maximum(tails, usual) / freedom).astype(np.float32)
-        return Evidence(pairs, deviation, variance, detection, visibility, patterning, null.probes.supported)
+        variance = (np.maximum(tails / (1 + TAIL_SCATTER / np.sqrt(freedom)), usual) / freedom).astype(np.float32)
+        return Evidence(pairs, deviation, variance, detection, dropout, visibility, patterning, null.probes.supported)
 
 
 class _Null:
@@ -81,13 +84,16 @@ class _Null:
 
     def __init__(self, regions: list[Region], pairs: np.ndarray, possible: np.ndarray) -> None:
         self.log_variance = log_variances(regions)
-        sums, total = np.zeros((4, *(len(self.log_variance),) * 2)), max(sum(r.freedom for r in regions), 1)
+        sums, total = np.zeros((6, *(len(self.log_variance),) * 2)), max(sum(r.freedom for r in regions), 1)
         for region in regions:
             observed, seen = region.scores.T @ region.scores / len(region.scores), region.attenuation(self.log_variance)
-            for running, term in zip(sums, (observed, seen, seen * observed, seen**2), strict=True):
+            left = seen * np.outer(region.intact, region.intact)
+            terms = observed, seen, seen * observed, left * observed, seen**2, left**2
+            for running, term in zip(sums, terms, strict=True):
                 running += np.float32(region.freedom / total) * term
-        self.pooled, attenuation, overlap, square = sums.astype(np.float32)
-        self.latent = overlap / np.maximum(square, 1e-12)
+        self.pooled, attenuation = sums[:2].astype(np.float32)
+        self.latent = (sums[2:4] / np.maximum(sums[4:], 1e-12)).astype(np.float32)
+        """The correlation behind the noise by least squares, with surplus zeros as real and as dropouts."""
         self.reliability = np.maximum(attenuation.diagonal(), 1e-6)
         np.fill_diagonal(self.pooled, 1)
         self.probes = design_probes(self.pooled, self.reliability, total, possible)
@@ -106,15 +112,21 @@ class _Null:
         weights /= (norms := np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-6))
         sums /= norms
         observed = self._products(sums, sums)
-        tails = self._products(squares := sums**2, squares) * len(region.scores) / (1 + 2 * observed**2)
-        patterning = self._products(means := weights @ region.patch_means.T, means)
+        patterning = self._products(means := weights @ region.patterns.T, means)
 
         expected = self.latent * attenuation
-        np.fill_diagonal(expected, 1)
-        predicted, unadjusted = (_fisher(self._correlations(weights, matrix)) for matrix in (expected, self.pooled))
-        both = region.varies[self.genes[0]] & region.varies[self.genes[1]]
-        deviation, detection = both * (_fisher(observed) - predicted), both * (predicted - unadjusted)
-        return np.stack([deviation, tails, detection, attenuation[self.genes], patterning])
+        expected[1] *= np.outer(region.intact, region.intact)
+        expected[:, *np.diag_indices(len(attenuation))] = 1
+        predicted, lowered, unadjusted = (_fisher(self._correlations(weights, m)) for m in (*expected, self.pooled))
+
+        # A few extreme cells can drive a correlation near 1. So they are judged against the tails that the null has,
+        # and Fisher's z may not stretch what they did.
+        centre = np.tanh(predicted)
+        tails = self._products(squares := sums**2, squares) * len(region.scores) / (1 + 2 * centre**2)
+        limit = np.abs(observed - centre) / (1 - centre**2)
+        shifts = np.clip(_fisher(observed) - predicted, -limit, limit), predicted - unadjusted, lowered - predicted
+        deviation, detection, dropout = region.varies[self.genes[0]] * region.varies[self.genes[1]] * np.array(shifts)
+        return np.stack([deviation, tails, detection, dropout, attenuation[self.genes], patterning])
 
     def _correlations(self, weights: np.ndarray, correlation: np.ndarray) -> np.ndarray:
         """Return the correlation of each pair's two sums, if the genes had this `correlation`."""

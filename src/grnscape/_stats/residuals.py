@@ -5,6 +5,7 @@ about the share σ²μ / (1 + σ²μ) of its variance, which is its reliability.
 """
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -14,6 +15,7 @@ from grnscape._stats.regions import patches
 
 USUAL_LOG_VARIANCE = 0.4
 LOG_VARIANCE_RANGE = (0.05, 2.0)
+MAX_SLOPES = 3
 
 
 class Region:
@@ -38,6 +40,9 @@ class Region:
         scores = quantiles[(2 * rankdata(values, axis=0)).astype(np.intp)]
         means = self._mean(scores)
         scores -= self._repeat(means)
+        directions = orth(self._centre(coordinates[order]), 1e-6).astype(np.float32)[:, :MAX_SLOPES]
+        slopes = directions.T @ scores  # a border can cut every patch alike, and then their means do not show it
+        scores -= directions @ slopes
         covariates = self._centre(covariates[order])[:, : (n_cells - len(parts)) // CELLS_PER_COVARIATE]
         condition_out(scores, covariates)
         spread = scores.std(axis=0)
@@ -45,18 +50,20 @@ class Region:
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=self.varies)
         for rows in groups(batches[[part[0] for part in parts]]):
             means[rows] -= means[rows].mean(axis=0)
-        self.patch_means = means * scale * np.sqrt(self._sizes[:, None], dtype=np.float32)
-        """Patches × genes: what was taken out, scaled to add up as the cells' own values would."""
+        self.patterns = np.vstack([means * np.sqrt(self._sizes[:, None], dtype=np.float32), slopes]) * scale
+        """Patches and slopes × genes: what was taken out, scaled to add up as the cells' own values would."""
         self.scores = scores * scale
         """Cells × genes: normal scores of unit variance, or 0 for a gene that does not vary."""
-        self.freedom = n_cells - len(parts) - covariates.shape[1]
+        self.freedom = n_cells - len(parts) - len(slopes) - covariates.shape[1]
 
         self.overdispersion = np.zeros((2, values.shape[1]))
         """The numerator and denominator of each gene's variance beyond Poisson, to be summed over regions."""
+        self.intact = np.ones(values.shape[1], np.float32)
+        """The factor by which a gene's correlations would shrink if its surplus of zeros were dropouts."""
         if depth is None:
             self._means = -np.log(np.maximum(self._mean((values == 0).astype(np.float32)), 1e-30))
         else:
-            self._means = self._mean(values)
+            self._means, self.intact = self._mean(values), (1 - surplus_zeros(values)) ** 2
             self._measure_overdispersion(values, depth[order, None].astype(np.float32))
 
     def attenuation(self, log_variance: np.ndarray) -> np.ndarray:
@@ -84,6 +91,17 @@ class Region:
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
         return values - self._repeat(self._mean(values))
+
+
+def surplus_zeros(counts: np.ndarray) -> np.ndarray:
+    """Return each gene's share of cells with a zero that even a geometric law cannot explain.
+
+    That law has ``1 + 1 / mean`` zeros for each one, and its mean is read from moments that added zeros leave alone.
+    """
+    zeros, ones = (counts == 0).sum(axis=0), (counts == 1).sum(axis=0)
+    mean = (counts * (counts - 1)).sum(axis=0) / np.maximum(2 * counts.sum(axis=0), 1)
+    explained = (ones + np.sqrt(ones + 1)) * (1 + 1 / np.maximum(mean, 1e-6))  # with a margin for chance
+    return (np.maximum(zeros - explained, 0) / len(counts)).astype(np.float32)
 
 
 def log_variances(regions: list[Region]) -> np.ndarray:

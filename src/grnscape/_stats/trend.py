@@ -48,21 +48,20 @@ def _fit_patterns(
     evidence: Evidence, block: slice, patterns: np.ndarray, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Regress the deviations on ever more patterns. Return the best fit, shrunk by its noise, and a joint p-value."""
-    arrays = evidence.variance, evidence.deviation, evidence.detection, evidence.visibility, evidence.patterning
-    variance, deviation, detection, visibility, patterning = (array[:, block].T.astype(np.float64) for array in arrays)
-    error = np.sqrt(variance + (LEAK * patterning) ** 2)
-    shapes = visibility[..., None] * np.column_stack([np.ones(len(patterns)), patterns])
-    design = np.concatenate([MODEL_ERROR * detection[..., None], shapes], axis=2) / error[..., None]
-    gram = design.mT @ design + 1e-6 * np.eye(design.shape[2])
-    gram[:, 0, 0] += 1  # a standard normal prior on the error in the predicted effect of detection
+    error = np.sqrt(evidence.variance[:, block] + (LEAK * evidence.patterning[:, block]) ** 2, dtype=np.float64).T
+    doubts = np.stack([MODEL_ERROR * evidence.detection[:, block].T, evidence.dropout[:, block].T], axis=2)
+    shapes = evidence.visibility[:, block].T[..., None] * np.column_stack([np.ones(len(patterns)), patterns])
+    design, deviation = np.concatenate([doubts, shapes], axis=2) / error[..., None], evidence.deviation[:, block].T
+    gram = design.mT @ design + np.diag([1, 1] + [1e-6] * shapes.shape[2])  # each doubt has a standard normal prior
     root = np.linalg.cholesky(gram)
     scores = np.linalg.solve(root, design.mT @ (deviation / error)[..., None])
-    scores[:, :2] = 0
+    last = sizes + 2  # the patterns follow the two doubts and the constant
+    scores[:, :3] = 0
 
-    statistics = np.cumsum(scores[..., 0] ** 2, axis=1)[:, sizes + 1]
+    statistics = np.cumsum(scores[..., 0] ** 2, axis=1)[:, last]
     pvalues = chdtrc(sizes, statistics)
     best = np.argmax((statistics - sizes) / np.sqrt(sizes), axis=1)
     shrinkage = 1 - sizes[best] / np.maximum(statistics[np.arange(len(best)), best], sizes[best])
-    scores[np.arange(scores.shape[1]) > sizes[best, None] + 1] = 0
+    scores[np.arange(scores.shape[1]) > last[best, None]] = 0
     curves = (design @ np.linalg.solve(root.mT, scores))[..., 0] * error * shrinkage[:, None]
     return curves, cauchy_combination(pvalues, np.array(TEST_WEIGHTS))

@@ -1,0 +1,88 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from findings.planted import fit
+from mudata import MuData
+
+import grnscape as gs
+
+
+def labels(ax):
+    return [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_heatmap_shows_the_called_edges_in_time(analysed):
+    ax = gs.pl.rewiring_heatmap(analysed, n_edges=6)
+    edges = gs.get.edges(analysed, edges=gs.get.rewiring(analysed).head(6))[
+        analysed.obs["pseudotime"].argsort().to_numpy()
+    ]
+    expected = edges[:, labels(ax)].X.reshape(100, 15, 6).mean(axis=1).T
+    np.testing.assert_allclose(ax.images[0].get_array(), expected, atol=1e-5)
+    assert ax.images[0].norm(0) == 0.5
+    with pytest.raises(ValueError, match="max_qvalue"):
+        gs.pl.rewiring_heatmap(analysed, max_qvalue=0)
+
+
+def test_violins_are_ranked_and_take_scanpys_colours(analysed):
+    analysed.uns["half_colors"] = ["#00ff00", "#ff0000"]
+    _, given = plt.subplots()
+    assert gs.pl.hubs(MuData({"rna": analysed}), n_genes=4, group="late", ax=given) is given
+    top = gs.get.hubs(analysed, group="late").head(4)
+    assert labels(given) == top["gene"].tolist()
+    np.testing.assert_allclose(given.collections[-1].get_offsets()[:, 0], top["mean"])
+    assert given.collections[0].get_facecolor()[0, :3].tolist() == [1, 0, 0]
+    figure = gs.pl.edge_variance(analysed, n_edges=3)
+    means = np.concatenate([ax.collections[-1].get_offsets()[:, 0] for ax in figure.axes])
+    np.testing.assert_allclose(means, gs.get.variable_edges(analysed, n_edges=3)["mean"], atol=1e-6)
+    assert figure.axes[0].get_title() == r"early/\$x\$"
+
+
+def test_volcano_and_enrichment(analysed):
+    table, ax = gs.get.differential(analysed), gs.pl.volcano(analysed, n_labels=3)
+    np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[table["effect"], -np.log10(table["pvalue"])])
+    assert len(ax.texts) == 3
+    assert "unit: cells" in ax.get_title()
+    bars = gs.pl.enrichment(analysed, group="late").patches
+    np.testing.assert_allclose([bar.get_width() for bar in bars], gs.get.enrichment(analysed, group="late")["effect"])
+
+
+def test_networks_share_a_layout_and_a_scale(analysed):
+    early, late = gs.pl.compare_networks(analysed, "half", n_edges=10).axes[:2]
+    assert [(text.get_text(), text.xy) for text in early.texts] == [(text.get_text(), text.xy) for text in late.texts]
+    assert len({text.xy for text in late.texts}) == len(late.texts)
+    assert early.collections[0].get_clim() == late.collections[0].get_clim()
+    ax = gs.pl.network(analysed, cells="cell3", n_edges=7)
+    names, lines = {text.xy: text.get_text() for text in ax.texts}, ax.collections[0]
+    drawn = {
+        (names[tuple(a)], names[tuple(b)]): w for (a, b), w in zip(lines.get_segments(), lines.get_array(), strict=True)
+    }
+    assert drawn == gs.get.network(analysed, cells="cell3").head(7).set_index(["source", "target"])["weight"].to_dict()
+
+
+def test_weights_and_targets_stand_beside_expression(analysed):
+    depth = np.ravel(analysed.X.sum(axis=1))
+    level = np.log1p(analysed[:, "gene0"].X.toarray().ravel() / depth * np.median(depth))
+    axes = gs.pl.edge_expression(analysed, ("gene9", "gene0"), pseudotime="pseudotime").axes
+    assert [ax.get_title() for ax in axes] == ["gene9-gene0", "gene9", "gene0"]
+    np.testing.assert_allclose(axes[2].collections[0].get_offsets()[:, 1], level, rtol=1e-5)
+    targets, expression = gs.pl.regulator_targets(analysed, "gene0", pseudotime="pseudotime").axes
+    counts = (np.abs(gs.get.tensor(analysed)[:, 0]) > 0.05).sum(axis=1)
+    np.testing.assert_array_equal(targets.collections[0].get_offsets()[:, 1], counts)
+    np.testing.assert_allclose(expression.collections[0].get_offsets()[:, 1], level, rtol=1e-5)
+
+
+def test_slides_get_their_own_panels_images_and_scale():
+    adata = gs.datasets.simulate_rewiring(200, 12, n_tfs=3, n_background=0, layout="plane")
+    adata.obs["slide"] = np.repeat(["a", "b"], 100)
+    adata.obsm["spatial"] = np.c_[adata.obsm["spatial"], np.linspace(0, 0.1, 200)]
+    adata.uns["spatial"] = {
+        name: {"images": {"hires": np.ones((size, size, 3))}, "scalefactors": {"tissue_hires_scalef": size}}
+        for name, size in (("a", 10), ("b", 20))
+    }
+    edge = "gene0", "gene5"
+    fit(adata, library_key="slide")
+    for ax in (gs.pl.edge_spatial(adata, edge).axes[1], gs.pl.edge_expression(adata, edge).axes[3]):
+        assert ax.images[0].get_array().shape == (20, 20, 3)
+        np.testing.assert_allclose(ax.collections[0].get_offsets(), 20 * adata.obsm["spatial"][100:, :2])
+        np.testing.assert_allclose(ax.collections[0].get_array(), gs.get.edges(adata, edges=edge).X[100:, 0])
+    assert [ax.name for ax in gs.pl.edge_expression(adata, edge, dimensions=(0, 1, 2)).axes[:6]] == ["3d"] * 6
