@@ -49,10 +49,20 @@ def planted_scores(adata, seed):
     row |= {"ARI lift": row["ARI default"] - row["ARI plain HPF"], "AP ratio": row["AP refined"] / row["AP input"]}
     refined = pairs(adata.varp["ggeraphf"])
     for low, high in ((0, 0.05), (0.05, 0.5), (0.5, 1)):
-        chosen = (low < refined) & (refined <= high)
-        row |= {f"stated, {low} to {high}": refined[chosen].mean(), f"true, {low} to {high}": true[chosen].mean()}
+        if (chosen := (low < refined) & (refined <= high)).any():
+            row |= {f"stated, {low} to {high}": refined[chosen].mean(), f"true, {low} to {high}": true[chosen].mean()}
     gs.tl.ggeraphf(adata, graph=None, rng=seed)
     return row | {"K chosen": adata.varm["ggeraphf"].shape[1]}
+
+
+def thinned(adata, seed):
+    """Keep a sixth of the molecules, and plant a denser network with the same noise."""
+    rng, modules = np.random.default_rng(seed), adata.var["true_module"].to_numpy()
+    adata.X.data[:] = rng.binomial(adata.X.data.astype(int), 1 / 6)
+    true = rng.random((adata.n_vars,) * 2) < np.where(modules[:, None] == modules, 0.2, 0.007)
+    for key, edges in (("true_grn", true), ("input_grn", rng.random(true.shape) < np.where(true, 0.75, 0.05))):
+        adata.varp[key] = sparse.csr_array(np.triu(edges, 1) | np.triu(edges, 1).T)
+    return adata
 
 
 def sampler_scores(adata, seed):
@@ -68,6 +78,7 @@ def planted(arguments):
     seeds = range(arguments.seeds)
     if (path := arguments.data / "simulated" / "regulons.h5ad").exists():
         show(path.name, [planted_scores(ad.read_h5ad(path), seed) for seed in seeds])
+        show("thinned to 5 counts", [planted_scores(thinned(ad.read_h5ad(path), seed), seed) for seed in seeds])
     show("30 counts a cell", [planted_scores(simulate(rng=seed), seed) for seed in seeds])
     show("5 counts a cell", [planted_scores(simulate(depth=5, degree=15, rng=seed), seed) for seed in seeds])
     show("Gibbs, 30 counts a cell", [sampler_scores(simulate(rng=seed), seed) for seed in seeds[:3]])
@@ -142,9 +153,10 @@ def real(arguments):
             row["enriched sets"] = (pvalues < 0.05).sum().sum()
             if name == "pbmc_ifnb":
                 interferon = pvalues["HALLMARK_INTERFERON_ALPHA_RESPONSE"]
-                scores = adata.obsm["ggeraphf_scores"][:, int(interferon.idxmin().removeprefix("factor_"))]
+                aurocs = [roc_auc_score(adata.obs["condition"] == "stim", s) for s in adata.obsm["ggeraphf_scores"].T]
                 row["interferon −log10 p"] = -np.log10(interferon.min())
-                row["its AUROC"] = roc_auc_score(adata.obs["condition"] == "stim", scores)
+                row["its AUROC"] = aurocs[int(interferon.idxmin().removeprefix("factor_"))]
+                row["best AUROC"] = max(aurocs)
         show(f"{name}, K = {n_factors}", rows)
     show("pbmc against its labels", [pbmc_scores(adata, seed) for seed in range(arguments.seeds)])
 

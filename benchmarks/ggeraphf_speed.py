@@ -93,9 +93,8 @@ if __name__ == "__main__":
     logging.getLogger("grnscape").setLevel(logging.ERROR)
     warm = gs.datasets.simulate_regulons(100, 50, 2, depth=500)
     settings = {"inference": "gibbs", "n_warmup": 0, "n_draws": 4} if arguments.part == "samplers" else {}
-    print(
-        f"First call, with imports and any compiling: {timed(lambda: gs.tl.ggeraphf(warm, factors, **settings))[0]:.1f} s"
-    )
+    seconds, _ = timed(lambda: gs.tl.ggeraphf(warm, factors, **settings))  # the lambda takes in the lazy imports
+    print(f"First call, with imports and any compiling: {seconds:.1f} s")
     data = gs.datasets.simulate_regulons(cells, genes, factors, depth=depth)
     print(f"{cells:,} cells × {genes:,} genes, {data.X.nnz:,} non-zeros, K = {factors}", flush=True)
     {"peers": peers, "scale": scale, "samplers": samplers}[arguments.part](data, factors)

@@ -16,11 +16,12 @@ from grnscape._ggeraphf.search import TOLERANCE, enough_cells, race, settle
 from grnscape._ggeraphf.starts import starting_loadings
 from grnscape._runtime import logger, progress
 
-CANDIDATES = (2, 3, 4, 6, 8, 11, 15, 20, 25, 30)
+CANDIDATES = (1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30)
 N_FOLDS = 7
 N_STARTS = 3
 PATIENCE = 2
 STANDARD_ERRORS = 2
+NEGLIGIBLE = 0.01  # of the gain over one factor; a nearly empty factor gains less, though surely
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +62,7 @@ class MaskedModel(Model):
 
 
 def choose_n_factors(model: Model, mapper: Mapper, rng: np.random.Generator) -> tuple[int, dict[str, np.ndarray]]:
-    """Return the least K that predicts about as well as any, and the scores behind that.
+    """Return the least K, from 2, that predicts about as well as any, and the scores behind that.
 
     The search climbs `CANDIDATES` until two bring no gain, and then halves the gaps beside its choice.
     """
@@ -96,14 +97,16 @@ def _error(differences: np.ndarray) -> float:
 
 def _choice(scores: dict[int, np.ndarray]) -> int:
     best = max(scores.values(), key=np.sum)
-    return min(k for k, score in scores.items() if (best - score).sum() <= STANDARD_ERRORS * _error(best - score))
+    negligible, losses = NEGLIGIBLE * (best - scores[1]).sum(), {k: best - score for k, score in scores.items()}
+    return max(2, min(k for k, loss in losses.items() if loss.sum() <= max(negligible, STANDARD_ERRORS * _error(loss))))
 
 
 def _next_candidate(scores: dict[int, np.ndarray], most: int) -> int | None:
-    if not scores:
-        return CANDIDATES[0]
+    if len(scores) < 2:
+        return CANDIDATES[len(scores)]
     chosen = _choice(scores)
     below, above = [k for k in scores if k < chosen], [k for k in scores if k > chosen]
     climbing = [k for k in CANDIDATES if max(scores) < k <= most] if len(above) < PATIENCE else []
     halves = [(chosen + neighbour) // 2 for neighbour in (max(below, default=chosen), min(above, default=chosen))]
-    return next((k for k in climbing + halves if k not in scores), None)
+    second_look = max(chosen - 2, 1)  # in case the fit just below the choice met a poor optimum
+    return next((k for k in (*climbing, *halves, second_look) if k not in scores), None)
