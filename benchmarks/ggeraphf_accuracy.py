@@ -124,8 +124,7 @@ def deep(arguments):
     rows = {name: fit_scores(adata, 3, settings) for name, settings in models.items()}
     rows["true rates"] = {"R²": r_squared(adata.X, adata.obsm["true_weights"], adata.varm["true_loadings"])}
     show("2,000 × 100, deep", rows)
-    seeds = range(min(arguments.seeds, 2))
-    show("Gibbs", [sampler_scores(simulate(2_000, 100, 3, depth=10_000, rng=seed), seed) for seed in seeds])
+    show("Gibbs", {"default": sampler_scores(adata, 0)})
 
 
 def enrichment(adata, gene_sets):
