@@ -86,3 +86,5 @@ def test_slides_get_their_own_panels_images_and_scale():
         np.testing.assert_allclose(ax.collections[0].get_offsets(), 20 * adata.obsm["spatial"][100:, :2])
         np.testing.assert_allclose(ax.collections[0].get_array(), gs.get.edges(adata, edges=edge).X[100:, 0])
     assert [ax.name for ax in gs.pl.edge_expression(adata, edge, dimensions=(0, 1, 2)).axes[:6]] == ["3d"] * 6
+    panels = gs.pl.edge_expression(adata, edge).axes
+    assert [ax.collections[0].get_clim() for ax in panels[:3]] == [ax.collections[0].get_clim() for ax in panels[3:6]]

@@ -165,7 +165,8 @@ def volcano(
             else "differential"
         )
     require_choice("of", of, ["differential", "rewiring"])
-    result = stored_finding(rna, key, of)
+    if (result := stored_finding(rna, key, of))["edges"].empty:
+        raise ValueError("These cells have no edges to draw.")
     params, tables = result["params"], split_groups(read_finding_table(result, "edges", group))
     axes = panels(len(tables), ax, size=(5.4, 4.0))
     for panel, (name, table) in zip(axes, tables.items(), strict=True):

@@ -226,4 +226,8 @@ def _in_slides(
         cells = np.asarray(slides == slide)
         for values, label, signed in features:
             in_space(data, rna[cells], values[cells], label=label, signed=signed, ax=next(unused), **place)
+    for column, (values, _, signed) in enumerate(features):  # one scale for all slides
+        low, top = values.min(axis=None), values.abs().max(axis=None) or 1.0
+        for ax in axes[column::3]:
+            ax.collections[0].set_clim(-top if signed else min(low, 0), top)
     return drawn(axes)  # type: ignore[return-value]
