@@ -74,7 +74,7 @@ def _sweep(
         for entry in range(len(seen)):
             log_rate += counts[entry] * log(ratios[entry])
             ratios[entry] = counts[entry] / ratios[entry]
-        log_rates += log_rate
+        log_rates += float(log_rate)
         for entry in range(len(seen)):
             gene, ratio = seen[entry], ratios[entry]
             total = add_scaled(total, ratio, load(genes, gene, width))
