@@ -17,7 +17,7 @@ import pandas as pd
 from anndata import AnnData
 
 import grnscape as gs
-from grnscape._data.links import PEAK_GENE, PEAK_TF
+from grnscape._data.slots import PEAK_GENE, PEAK_TF
 from grnscape._genome import gtf, scan
 from grnscape._genome.motifs import read_motifs
 

@@ -108,7 +108,7 @@ def require_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise ImportError(f"This needs {module}. In grnscape's folder, run: pip install '.[{extra}]'") from error
+        raise ImportError(f"This needs {module}. Install it with: pip install 'grnscape[{extra}]'") from error
 
 
 def require_memory(n_bytes: float, job: str, remedy: str) -> None:

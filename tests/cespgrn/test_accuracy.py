@@ -53,6 +53,18 @@ def test_the_total_of_a_small_panel_makes_no_edges(fit):
     assert (np.abs(fit(adata)) > 0.05).mean() < 0.01
 
 
+@pytest.mark.parametrize("difference", ["batch", "domain"])
+def test_depth_makes_no_edges_where_levels_differ(fit, difference):
+    rng = np.random.default_rng(1)
+    positions = rng.random((2000, 2))
+    side = (positions[:, 0] > 0.5).astype(int)
+    rates = rng.lognormal(0, 0.5, (2000, 1)) * rng.lognormal(0, 1, 300) * rng.lognormal(0, 1, (2, 300))[side]
+    adata = ad.AnnData(rng.poisson(rates), obsm={"spatial": positions})
+    adata.obs["side"] = side
+    settings = {"batch_key": "side", "kernel": "expression"} if difference == "batch" else {}
+    assert (np.abs(fit(adata, genes=adata.var_names[:40], **settings)) > 0.05).mean() < 0.005
+
+
 def test_a_batch_shift_makes_no_edges(fit):
     adata = gs.datasets.simulate_rewiring(2000, 30, tfs_per_gene=0, n_background=200, rng=2)
     rng = np.random.default_rng(0)

@@ -74,9 +74,45 @@ def test_normalised_values_give_the_result_of_counts(small, fit, expected, trans
 def test_scaled_values_work_on_ranks_unless_zeros_matter(small, fit, expected):
     logged = np.log1p(small.X.toarray() / np.asarray(small.X.sum(axis=1)) * 500)
     small.X = (logged - logged.mean(axis=0)) / logged.std(axis=0)
-    refused(small, ValueError, "negative values", zeros="skip")
+    refused(small, ValueError, "was scaled", zeros="skip")
     refused(small, ValueError, "negative values", counts=True)
     assert np.corrcoef(fit(small).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.9
+
+
+def test_residuals_of_sparse_counts_are_refused():
+    sc = pytest.importorskip("scanpy")
+    adata = gs.datasets.simulate_rewiring(200, 12, n_tfs=3, n_background=20, mean_count=1)
+    sc.pp.calculate_qc_metrics(adata, percent_top=None, inplace=True)
+    sc.pp.log1p(adata)
+    sc.pp.regress_out(adata, "total_counts")
+    refused(adata, ValueError, "regress_out.*layer")
+    gs.tl.cespgrn(adata, counts=False)
+    assert adata.uns["cespgrn"]["params"]["values"] == "signed"
+
+
+def test_gaussian_values_have_no_zeros_to_skip(fit):
+    adata = ad.AnnData(np.random.default_rng(0).normal(size=(100, 5)))
+    skipped = fit(adata, genes=None, **QUICK_PUBLISHED)
+    np.testing.assert_allclose(skipped, fit(adata, genes=None, zeros="tie", **QUICK_PUBLISHED), atol=2e-3)
+
+
+def test_a_mudata_in_another_order_than_its_rna(fitted):
+    mdata = MuData({"protein": ad.AnnData(obs=fitted.obs.iloc[::-1, :0]), "rna": fitted})
+    mdata.obs["late"] = fitted.obs["pseudotime"] > 0.8
+    edges = gs.get.edges(mdata, cells=mdata.obs["late"])
+    assert edges.obs["pseudotime"].min() > 0.8
+    assert edges.obs["late"].all()
+    with pytest.raises(ValueError, match="order cells differently"):
+        gs.get.edges(mdata, cells=mdata.obs["late"].to_numpy())
+    mdata.obsm["spatial"] = np.zeros((400, 2))
+    fitted.obs_names += "-1"
+    refused(mdata, ValueError, "update")
+
+
+@pytest.mark.parametrize("key", ["spatial", "pca", "a/b"])
+def test_a_key_never_overwrites_other_data(small, key):
+    small.obsm["spatial"] = small.obsm["X_pca"] = np.ones((400, 2))
+    refused(small, ValueError, key, key_added=key)
 
 
 def test_fractional_counts_are_not_truncated(small, fit, expected):
@@ -173,7 +209,7 @@ def test_pairs_without_a_tf_are_never_reported(small, fit, settings):
 
 def test_a_large_panel_is_cut_to_variable_genes_and_tfs(caplog):
     rng = np.random.default_rng(0)
-    rates = np.tile(rng.uniform(3, 8, 2500), (100, 1))
+    rates = np.tile(np.r_[rng.uniform(4, 8, 100), rng.uniform(0.3, 8, 2400)], (100, 1))
     rates[:, :100] *= rng.gamma(0.5, 2, (100, 100))
     rates[:, -1] = 0
     adata = ad.AnnData(rng.poisson(rates))

@@ -1,5 +1,7 @@
 """What users bring gives the same fit, or a clear refusal that leaves the object alone."""
 
+import sys
+
 import anndata as ad
 import mudata
 import numpy as np
@@ -161,7 +163,7 @@ def test_refusals(adata, spoil, settings, error, message):
 
 
 def test_missing_extra_names_its_command(adata, monkeypatch):
-    monkeypatch.setattr("grnscape.tl._ggeraphf.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "pyro", None)
     with pytest.raises(ImportError, match=r"pip install 'grnscape\[pyro\]'"):
         fit(adata, inference="nuts")
 

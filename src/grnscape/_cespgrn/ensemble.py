@@ -11,7 +11,7 @@ from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.kernel import Kernel, effective_cells
 from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
 from grnscape._cespgrn.penalty import Penalty
-from grnscape._cespgrn.scores import ScoreCorrelation
+from grnscape._cespgrn.score_correlation import ScoreCorrelation
 from grnscape._cespgrn.solver import partial_correlation
 from grnscape._runtime import blocks
 

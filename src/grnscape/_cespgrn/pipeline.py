@@ -17,7 +17,7 @@ from grnscape._cespgrn.kernel import Kernel, sample_size_ladder
 from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
 from grnscape._cespgrn.penalty import Penalty
 from grnscape._cespgrn.prior import Prior, own_openness, pooled_openness
-from grnscape._cespgrn.scores import ScoreCorrelation
+from grnscape._cespgrn.score_correlation import ScoreCorrelation
 from grnscape._cespgrn.settings import Settings
 from grnscape._cespgrn.size import count_anchors
 from grnscape._cespgrn.solver import partial_correlation

@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.ensemble import Scale, runs
-from grnscape._cespgrn.scores import ScoreCorrelation
+from grnscape._cespgrn.score_correlation import ScoreCorrelation
 
 MIN_ANCHORS = 4
 PROBE_ENTRIES = 2_500_000  # probes × genes², which sets the cost

@@ -23,7 +23,7 @@ MAX_SMALLEST_COUNT = 10
 class Expression:
     """An expression matrix, read in blocks as counts where it holds them and as given where not.
 
-    With `undo_normalisation`, values that are counts divided by a size factor, logged or not, become counts again.
+    Counts divided by a size factor become counts again, and with `undo_normalisation` so do their logarithms.
     `counts` overrules the guess of what the values are.
     """
 
@@ -49,11 +49,19 @@ class Expression:
             for base in LOG_BASES:
                 units = np.concatenate([_count_units(b.data, b.indptr, base) for b in self._stored_blocks()])
                 if np.mean(units < 0) <= 0.01:
-                    if undo_normalisation:
+                    if undo_normalisation or not base:
                         self._recover(base, np.abs(units))
                     return
-        if counts or whole or high > LARGEST_LOG:
+        logged = layer is None and ("log1p" in adata.uns or "std" in adata.var)  # scanpy's marks
+        if too_large := not (counts or whole or logged) and high > LARGEST_LOG:
+            logger.info("%s is too large for logarithms, so it is read as counts. See `counts`.", matrix_name(layer))
+        if counts or whole or too_large:
             self.depth = np.concatenate(totals)
+
+    @property
+    def kind(self) -> str:
+        """What the values were taken for."""
+        return "signed" if self.has_negatives else "continuous" if self.depth is None else "counts"
 
     def choose_genes(self, genes: np.ndarray | None, is_tf: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Return masks of the genes to fit, and of the wider set that places the cells."""

@@ -88,14 +88,6 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
     adata.uns[slots.key] = result
 
 
-def require_free_key(adata: AnnData, slots: GgeraphfSlots) -> None:
-    """Refuse a key under which a fit would overwrite something other than an earlier fit."""
-    earlier = adata.uns.get(slots.key)
-    is_fit = earlier.get("tool") == "ggeraphf" if isinstance(earlier, dict) else slots.fingerprint in adata.obs
-    if not is_fit and any(slots.key in slot for slot in (adata.uns, adata.obsm, adata.varp)):
-        raise ValueError(f"The key {slots.key!r} already holds something else. Pass another `key_added`.")
-
-
 class Factors:
     """The stored fit of an AnnData, over the cells and genes that it has now."""
 

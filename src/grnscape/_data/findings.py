@@ -9,29 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from grnscape._data.modality import detach
-from grnscape._data.slots import FORMAT_VERSION, Slots, stored_result
-
-
-class FindingSlots(Slots):
-    """Slots of the tools that read the fit under `key`."""
-
-    def of(self, tool: str) -> str:
-        """In ``uns``: the result of ``tl.rewiring``, ``tl.differential`` or ``tl.hubs``."""
-        return f"{self.key}_{tool}"
-
-    def enrichment(self, of: str) -> str:
-        """In ``uns``: the result of ``tl.enrich`` for hubs, modules or factors."""
-        return f"{self.key}_{of}_enrichment"
-
-    @property
-    def strength(self) -> str:
-        """In ``obsm``: the total absolute weight of each gene's edges."""
-        return f"{self.key}_strength"
-
-    @property
-    def n_targets(self) -> str:
-        """In ``obsm``: the number of each gene's edges above a threshold."""
-        return f"{self.key}_n_targets"
+from grnscape._data.slots import FORMAT_VERSION, FindingSlots, Slots, stored_result
 
 
 def finding_key(adata: AnnData, tool: str, key: str, key_added: str | None = None) -> str:

@@ -9,10 +9,7 @@ from anndata import AnnData
 
 from grnscape._data.modality import Data, detach, modality, require_writable
 from grnscape._data.names import require_unique_genes, show
-from grnscape._data.slots import FORMAT_VERSION
-
-PEAK_GENE = "grnscape_peak_gene"
-PEAK_TF = "grnscape_peak_tf"
+from grnscape._data.slots import FORMAT_VERSION, PEAK_GENE, PEAK_TF
 
 REMEDY = "Run `pp.link_peaks` and then `pp.link_motifs`, or pass `prior=None` to `tl.cespgrn` to use RNA alone."
 

@@ -26,12 +26,23 @@ def modality(data: Data, name: str, argument: str = "rna_mod") -> AnnData:
     return data.mod[name]
 
 
+def joint_rows(data: Data, rna: AnnData) -> np.ndarray | slice:
+    """Return where the RNA cells are among a MuData's own."""
+    if data.obs_names.equals(rna.obs_names):
+        return slice(None)
+    if not data.obs_names.is_unique or not rna.obs_names.isin(data.obs_names).all():
+        raise ValueError(
+            "The MuData's cell names are duplicated, or not those of its RNA. Fix them and call `update()`."
+        )
+    return data.obs_names.get_indexer(rna.obs_names)
+
+
 def obs_column(data: Data, rna: AnnData, name: str) -> pd.Series:
     """Return a column for the RNA cells, from their own ``obs`` or, joined by name, from the MuData's."""
     if name in rna.obs:
         return rna.obs[name]
     if name in data.obs:
-        return data.obs[name].reindex(rna.obs_names)
+        return data.obs[name].iloc[joint_rows(data, rna)]
     raise KeyError(f"No column {name!r} in obs. It has {list(rna.obs.columns.union(data.obs.columns, sort=False))}.")
 
 
@@ -51,7 +62,7 @@ def obsm_array(data: Data, rna: AnnData, name: str) -> np.ndarray:
     if name in rna.obsm:
         values = rna.obsm[name]
     elif name in data.obsm:
-        values = np.asarray(data.obsm[name])[data.obs_names.get_indexer(rna.obs_names)]
+        values = np.asarray(data.obsm[name])[joint_rows(data, rna)]
     else:
         raise KeyError(f"No {name!r} in obsm. It has {list(dict.fromkeys([*rna.obsm, *data.obsm]))}.")
     try:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from grnscape._data.modality import Data
 from grnscape._data.tables import read_names
 from grnscape._runtime import logger
 
@@ -39,7 +40,7 @@ def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
     if len(alike):
         return f"In another case they would match {show(alike)}; case is never folded, so rename them."
     for column in table.columns:
-        if table[column].isin(names).any():
+        if table[column].isin(names).any() and table[column].nunique() > len(table) / 2:
             return f"They match the column {column!r}; make that the index, or translate them."
     return f"Its names are like {show(table.index[:3])}."
 
@@ -67,19 +68,40 @@ def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial:
     if isinstance(selection, str) and selection in table.columns:
         selection = table[selection]
     elif isinstance(selection, str) and (selection in table.index or not os.path.isfile(selection)):
+        if selection not in table.index:
+            hint = spelling_hint(pd.Index([selection]), table)
+            raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
         selection = [selection]
     elif isinstance(selection, str | os.PathLike):
         selection = read_names(selection)
     if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
         raise TypeError(f"`{argument}` must be names, a boolean mask or a column's name, not {type(selection)}.")
     values = selection if isinstance(selection, pd.Series) else pd.Series(list(selection))
+    if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
+        raise TypeError(f"`{argument}` must be names or a mask of True and False, not numbers like {values.iloc[0]}.")
     if pd.api.types.infer_dtype(values) != "boolean":
         return match_names(values, table, argument, partial=partial)
     values = values.astype("boolean").fillna(False).astype(bool)
     if not pd.api.types.is_integer_dtype(values.index) and not values.index.equals(table.index):
+        if not table.index.is_unique:
+            raise ValueError(f"`{argument}` is in another order than the data, whose names are not unique.")
         return match_names(values.index[values], table, argument, partial=partial)
     if len(values) != len(table):
         raise ValueError(f"The mask `{argument}` has {len(values)} entries, and the data has {len(table)}.")
     if not values.any():
         raise ValueError(f"The mask `{argument}` selects nothing.")
     return values.to_numpy()
+
+
+def select_cells(cells: Selection | None, data: Data, rna: AnnData) -> np.ndarray:
+    """Return positions among the RNA cells. Names keep their order."""
+    if cells is None:
+        return np.arange(rna.n_obs)
+    if not isinstance(cells, str | os.PathLike | pd.Series) and isinstance(cells, Iterable):
+        cells = pd.Series(list(cells))
+        if pd.api.types.is_bool_dtype(cells) and not data.obs_names.equals(rna.obs_names):
+            raise ValueError("The MuData and its RNA order cells differently. Pass `cells` as names or a Series.")
+    mask = select(cells, rna.obs, "cells")
+    if isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells.astype(object)) == "string":
+        return rna.obs_names.get_indexer_for(cells.astype(object))
+    return np.flatnonzero(mask)

@@ -52,9 +52,7 @@ def write_networks(
     columns = {
         slots.converged: fit.converged,
         slots.sample_size: fit.sample_size.astype(np.float32),
-        f"{slots.key}_population": pd.Categorical.from_codes(
-            fit.population, np.arange(fit.population.max() + 1).astype(str)
-        ),
+        slots.population: pd.Categorical.from_codes(fit.population, np.arange(fit.population.max() + 1).astype(str)),
         slots.fingerprint: pd.Categorical.from_codes(np.zeros(adata.n_obs, int), [fingerprint]),
     }
     matrices = {slots.key: sparse.csr_matrix(fit.mixing), slots.embedding: fit.embedding()}
@@ -68,10 +66,11 @@ def write_networks(
     adata.uns[slots.key] = result
 
 
-def write_stability(adata: AnnData, key: str, shares: np.ndarray) -> None:
+def write_stability(adata: AnnData, key: str, shares: np.ndarray, params: dict) -> None:
     """Store a value for each pair inside the fit, so that a new fit replaces it."""
     n_genes = len(adata.uns[key]["genes"])
-    result = {**adata.uns[key], "stability": _symmetric(shares.astype(np.float32), np.arange(n_genes), n_genes)}
+    matrix = _symmetric(shares.astype(np.float32), np.arange(n_genes), n_genes)
+    result = {**adata.uns[key], "stability": matrix, "stability_params": params}
     detach(adata)
     adata.uns[key] = result
 
@@ -88,6 +87,8 @@ class Networks:
 
     def __init__(self, adata: AnnData, key: str) -> None:
         self.result = stored_result(adata, CespgrnSlots(key), "cespgrn")
+        if not adata.n_obs:
+            raise ValueError("The data has no cells.")
         self.genes = pd.Index(self.result["genes"], dtype=object)
         self.is_tf = np.asarray(self.result["is_tf"], bool)
         self.anchors = sparse.csr_array(self.result["networks"])

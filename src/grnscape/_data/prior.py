@@ -43,6 +43,8 @@ class Knowledge:
         names, is_tf = self.rna.var_names[genes], None if self.is_tf is None else self.is_tf[genes]
         if is_tf is not None and not is_tf.any():
             raise ValueError(f"None of the TFs ({show(self.rna.var_names[self.is_tf])}) is among the fitted `genes`.")
+        if self.is_tf is not None and len(unfitted := self.rna.var_names[self.is_tf & ~genes]):
+            logger.info("%d TFs are not among the fitted `genes`, so have no edges: %s.", len(unfitted), show(unfitted))
         if self.edges is not None:
             links, _ = _link_matrix(self.edges.assign(peak=0), names, "`prior`'s edges")
             return Prior(len(names), is_tf, links), None
@@ -68,7 +70,11 @@ def read_knowledge(data: Data, rna: AnnData, tfs: Selection | None, prior: Prior
     if not (isinstance(prior, str) and prior == "auto"):
         edges = read_edges(prior, "prior")
         match_names(pd.concat([edges["source"], edges["target"]]), rna.var, "prior", partial=True)
-        return Knowledge(rna, is_tf, edges[edges["weight"] != 0] if "weight" in edges else edges)
+        if isinstance(prior, pd.DataFrame) and "directed" in prior:  # as `get.network` gives it
+            either_way = edges[~prior["directed"].to_numpy(bool)]
+            edges = pd.concat([edges, either_way.rename(columns={"source": "target", "target": "source"})])
+        edges = edges[edges["weight"] != 0] if "weight" in edges else edges
+        return Knowledge(rna, is_tf, edges.reset_index(drop=True))
     modalities = {} if isinstance(data, AnnData) else data.mod
     if atac_mod not in modalities:
         if atac_mod != "atac" or any(name.casefold() in ("atac", "peaks") for name in modalities):

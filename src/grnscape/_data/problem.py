@@ -16,6 +16,7 @@ from grnscape._data.modality import Data, obs_groups, obsm_array
 from grnscape._data.names import Selection, match_names, require_unique_genes, select
 from grnscape._data.networks import Networks
 from grnscape._data.prior import PriorSource, read_knowledge
+from grnscape._data.signed import check_signed
 from grnscape._data.space import read_positions
 from grnscape._runtime import count_workers, require_memory
 
@@ -48,6 +49,8 @@ class Problem:
     prior: Prior
     prior_source: str | pd.DataFrame | None
     """The `prior` that reads the same again."""
+    kind: str
+    """What the values were taken for."""
 
 
 def read_problem(
@@ -81,11 +84,6 @@ def read_problem(
         _check_size(chosen, slides, settings, n_jobs)
 
     expression = Expression(rna, sources.layer, counts=sources.counts, undo_normalisation=settings.n_neighbors is None)
-    if expression.has_negatives and settings.zeros != "tie":
-        raise ValueError(
-            f"`zeros={settings.zeros!r}` needs the zeros, but {matrix_name(sources.layer)} has negative values, as "
-            "after scaling. Pass a `layer` of counts or log-normalised values, or use `zeros='tie'`."
-        )
     chosen, context = expression.choose_genes(chosen, knowledge.is_tf)
     _check_size(chosen, slides, settings, n_jobs)
 
@@ -93,7 +91,9 @@ def read_problem(
     fitted = rna.var_names[columns].get_indexer(rna.var_names[chosen])
     fitted_prior, chromatin = knowledge.over(chosen)
     cells = Cells(expression.columns(columns), fitted, expression.depth, batches, coordinates, spatial, chromatin)
-    return Problem(cells, slides, chosen, fitted_prior, knowledge.source)
+    if expression.has_negatives:
+        check_signed(rna, sources.layer, cells.values, settings.zeros, vouched=sources.counts is False)
+    return Problem(cells, slides, chosen, fitted_prior, knowledge.source, expression.kind)
 
 
 def reread_problem(data: Data, rna: AnnData, key: str, n_jobs: int | None) -> tuple[Problem, Settings]:
@@ -109,9 +109,12 @@ def reread_problem(data: Data, rna: AnnData, key: str, n_jobs: int | None) -> tu
     if isinstance(prior := params.get("prior"), str) and isinstance(data, AnnData):
         raise ValueError("The fit took its prior from ATAC. Pass the MuData, not its RNA alone.")
     tfs = networks.genes[networks.is_tf] if networks.is_tf.any() else None
-    return read_problem(
-        data, rna, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs
-    ), settings
+    problem = read_problem(data, rna, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
+    if problem.kind == "signed" and params["values"] != "signed":
+        raise ValueError(
+            f"{matrix_name(sources.layer)} was scaled after the fit. Restore it, or run `tl.cespgrn` again."
+        )
+    return problem, settings
 
 
 def _check_size(genes: np.ndarray, slides: np.ndarray, settings: Settings, n_jobs: int | None) -> None:

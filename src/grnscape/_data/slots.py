@@ -6,6 +6,10 @@ from anndata import AnnData
 
 FORMAT_VERSION = 1
 
+# In the ``uns`` of the ATAC modality.
+PEAK_GENE = "grnscape_peak_gene"
+PEAK_TF = "grnscape_peak_tf"
+
 
 @dataclass(frozen=True)
 class Slots:
@@ -40,6 +44,11 @@ class CespgrnSlots(Slots):
     def sample_size(self) -> str:
         """In ``obs``: the effective number of cells behind the cell's network."""
         return f"{self.key}_ess"
+
+    @property
+    def population(self) -> str:
+        """In ``obs``: the cells that could borrow from one another."""
+        return f"{self.key}_population"
 
 
 class GgeraphfSlots(Slots):
@@ -79,6 +88,37 @@ class GgeraphfSlots(Slots):
     def interval(self) -> str:
         """In ``obsm`` and ``varm``: a sampler's credible intervals for W and H."""
         return f"{self.key}_interval"
+
+
+class FindingSlots(Slots):
+    """Slots of the tools that read the fit under `key`."""
+
+    def of(self, tool: str) -> str:
+        """In ``uns``: the result of ``tl.rewiring``, ``tl.differential`` or ``tl.hubs``."""
+        return f"{self.key}_{tool}"
+
+    def enrichment(self, of: str) -> str:
+        """In ``uns``: the result of ``tl.enrich`` for hubs, modules or factors."""
+        return f"{self.key}_{of}_enrichment"
+
+    @property
+    def strength(self) -> str:
+        """In ``obsm``: the total absolute weight of each gene's edges."""
+        return f"{self.key}_strength"
+
+    @property
+    def n_targets(self) -> str:
+        """In ``obsm``: the number of each gene's edges above a threshold."""
+        return f"{self.key}_n_targets"
+
+
+def require_free_key(adata: AnnData, slots: Slots, tool: str) -> None:
+    """Refuse a key under which a fit would overwrite something other than an earlier fit by `tool`."""
+    earlier = adata.uns.get(slots.key)
+    is_fit = earlier.get("tool") == tool if isinstance(earlier, dict) else slots.fingerprint in adata.obs
+    taken = slots.embedding in adata.obsm or any(slots.key in slot for slot in (adata.uns, adata.obsm, adata.varp))
+    if taken and not is_fit:
+        raise ValueError(f"The key {slots.key!r} already holds something else. Pass another `key_added`.")
 
 
 def stored_result(adata: AnnData, slots: Slots, tool: str) -> dict:

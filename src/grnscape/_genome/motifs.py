@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from grnscape._genome.files import open_text
+from grnscape._runtime import require_extra
 
 Motifs: TypeAlias = str | os.PathLike | Iterable[str | os.PathLike]
 
@@ -61,17 +62,12 @@ def _read_source(source: str) -> list[Motif]:
 
 
 def _fetch_release(release: str) -> list[Motif]:
-    try:
-        from pyjaspar import jaspar_releases, jaspardb
-    except ImportError as error:
-        raise ImportError(
-            "The JASPAR database needs an extra: `pip install 'grnscape[jaspar]'`. Or pass a file as `motifs`."
-        ) from error
-    if release not in jaspar_releases:
-        raise ValueError(f"No release {release!r}. Pass one of {list(jaspar_releases)}, or a file, as `motifs`.")
+    pyjaspar = require_extra("pyjaspar", "jaspar")
+    if release not in pyjaspar.jaspar_releases:
+        raise ValueError(f"No release {release!r}. Pass a file or one of {[*pyjaspar.jaspar_releases]} as `motifs`.")
     return [
         _build([motif.matrix_id, motif.name], np.array([motif.counts[base] for base in BASES], float).T)
-        for motif in jaspardb(release=release).fetch_motifs(collection="CORE", tax_group=["vertebrates"])
+        for motif in pyjaspar.jaspardb(release=release).fetch_motifs(collection="CORE", tax_group=["vertebrates"])
     ]
 
 

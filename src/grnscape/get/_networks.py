@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from grnscape._data.modality import Data, modality, obs_column
-from grnscape._data.names import Selection, select
+from grnscape._data.modality import Data, joint_rows, modality, obs_column
+from grnscape._data.names import Selection, select_cells
 from grnscape._data.networks import Edges, Networks, edge_labels
 from grnscape._runtime import require_memory
 
@@ -31,7 +31,7 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
     An array that would not fit in memory is refused.
     """
     rna = modality(data, rna_mod)
-    networks, rows = Networks(rna, key), _rows(rna, cells)
+    networks, rows = Networks(rna, key), select_cells(cells, data, rna)
     shape = len(rows), len(networks.genes), len(networks.genes)
     job = "A tensor of {:,} cells × {:,} × {:,} genes".format(*shape)
     require_memory(6.0 * np.prod(shape, dtype=float), job, "Ask for fewer `cells`, or use `get.edges`.")
@@ -73,14 +73,19 @@ def edges(
     dense ``obsm`` and colours.
     """
     rna = modality(data, rna_mod)
-    networks, rows = Networks(rna, key), _rows(rna, cells)
+    networks, rows = Networks(rna, key), select_cells(cells, data, rna)
     pairs = networks.present(rows) if edges is None else networks.find(edges)[0]
     var = networks.name(pairs)
+    obs, obsm = rna.obs, dict(rna.obsm)
+    if data is not rna:  # muon keeps clusters and embeddings of all modalities on the MuData
+        joint = joint_rows(data, rna)
+        obs = data.obs.iloc[joint].assign(**obs)
+        obsm = {name: array[joint] for name, array in data.obsm.items() if name.startswith("X_")} | obsm
     return AnnData(
         networks.weights(pairs, rows),
-        obs=rna.obs.iloc[rows].copy(),
+        obs=obs.iloc[rows].copy(),
         var=var.set_axis(make_index_unique(edge_labels(var))),
-        obsm={name: np.asarray(array)[rows] for name, array in rna.obsm.items() if isinstance(array, np.ndarray)},
+        obsm={name: np.asarray(array)[rows] for name, array in obsm.items() if isinstance(array, np.ndarray)},
         uns={name: list(colours) for name, colours in rna.uns.items() if name.endswith("_colors")},
     )
 
@@ -104,7 +109,7 @@ def network(
     cells
         One cell's name, several names, or a mask.
     groupby, group
-        An ``obs`` column and one of its values, instead of `cells`.
+        An ``obs`` column and one or more of its values, instead of `cells`.
     min_weight
         Keep edges whose absolute weight is above this.
     key
@@ -123,23 +128,14 @@ def network(
         raise ValueError("Give either `cells`, or `groupby` together with `group`.")
     if groupby is not None:
         column = obs_column(data, rna, groupby)
-        if not (cells := column.isin([group]).to_numpy()).any():
+        if not (cells := column.isin(np.ravel(np.array(group, dtype=object)))).any():
             raise KeyError(
                 f"No cell has {group!r} in obs[{groupby!r}]. It has {column.dropna().unique().tolist()[:20]}."
             )
-    weights = networks.mean(_rows(rna, cells))
+    weights = networks.mean(select_cells(cells, data, rna))
     pairs = np.flatnonzero(np.abs(weights) > min_weight)
     pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
     table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
     if "stability" in networks.result:
         table["stability"] = networks.result["stability"].toarray()[networks.first[pairs], networks.second[pairs]]
     return table
-
-
-def _rows(rna: AnnData, cells: Selection | None) -> np.ndarray:
-    """Return the positions of `cells`, in the order of their names if those are given."""
-    if cells is None:
-        return np.arange(rna.n_obs)
-    mask = select(cells, rna.obs, "cells")
-    named = pd.api.types.is_list_like(cells, allow_sets=False) and pd.api.types.infer_dtype(cells) == "string"
-    return rna.obs_names.get_indexer_for(list(cells)) if named else np.flatnonzero(mask)  # type: ignore[arg-type]

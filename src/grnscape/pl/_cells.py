@@ -16,6 +16,7 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from scipy.ndimage import gaussian_filter1d
 
+from grnscape._data.design import read_time
 from grnscape._data.modality import Data, obs_column, obs_groups, obsm_array
 from grnscape._runtime import logger
 
@@ -126,10 +127,7 @@ def along_pseudotime(
     ax: Axes | None,
 ) -> Axes | Figure:
     """Draw the cells as points over pseudotime, with a smooth curve for each branch."""
-    time = obs_column(data, rna, pseudotime)
-    if not pd.api.types.is_numeric_dtype(time):
-        raise TypeError(f"obs[{pseudotime!r}] must hold numbers to serve as pseudotime, not {time.dtype}.")
-    time = time.to_numpy(dtype=float, na_value=np.nan)
+    time = read_time(data, rna, pseudotime)
     branches = pd.Categorical([""] * rna.n_obs if branch_key is None else obs_column(data, rna, branch_key))
     if not (placed := np.isfinite(time) & ~branches.isna()).any():
         raise ValueError(f"No cell has both a finite obs[{pseudotime!r}] and a branch.")

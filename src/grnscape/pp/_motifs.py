@@ -3,8 +3,9 @@
 import os
 
 from grnscape._data.binding import link_sequences, link_table, motif_owners, peak_sequences
-from grnscape._data.links import PEAK_TF, linked_peaks, multiome, write_links
+from grnscape._data.links import linked_peaks, multiome, write_links
 from grnscape._data.modality import Data
+from grnscape._data.slots import PEAK_TF
 from grnscape._data.tables import Table
 from grnscape._genome.motifs import Motifs, read_motifs
 from grnscape._runtime import count_workers, logger

@@ -3,9 +3,10 @@
 from numbers import Real
 
 from grnscape._data.annotation import link_annotation
-from grnscape._data.links import PEAK_GENE, multiome, write_links
+from grnscape._data.links import multiome, write_links
 from grnscape._data.modality import Data
 from grnscape._data.names import show
+from grnscape._data.slots import PEAK_GENE
 from grnscape._data.tables import Table
 from grnscape._runtime import logger
 

@@ -14,7 +14,7 @@ from grnscape._data.names import Selection, require_choice
 from grnscape._data.networks import write_networks
 from grnscape._data.prior import PriorSource
 from grnscape._data.problem import Sources, read_problem
-from grnscape._data.slots import CespgrnSlots
+from grnscape._data.slots import CespgrnSlots, require_free_key
 from grnscape._data.space import choose_kernel
 from grnscape._runtime import logger
 
@@ -69,7 +69,8 @@ def cespgrn(
         The layer to use instead of ``X``: counts, log-normalised or scaled values.
     counts
         Whether the values are counts, which are normalised by depth over all genes. By default, whole numbers are, and
-        so are values too large to be logarithms. Pass True for fractional counts, as after ambient-RNA correction.
+        so are values too large to be logarithms. Pass True for fractional counts, as after ambient-RNA correction,
+        and False to rank the values just as they are.
     kernel
         Whether cells borrow from those alike in expression or near in space. "auto" takes space if there are
         positions and no `use_rep`.
@@ -149,6 +150,7 @@ def cespgrn(
     """
     rna, slots = modality(data, rna_mod), CespgrnSlots(key_added)
     require_writable(rna)
+    require_free_key(rna, slots, "cespgrn")
     require_choice("preset", preset, PRESETS)
     settings = PRESETS[preset].override(
         prior_mode=prior_mode,
@@ -172,5 +174,5 @@ def cespgrn(
         logger.warning(
             "The solver did not converge for %d cells: see obs[%r].", sum(~result.converged), slots.converged
         )
-    params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "seed": seed}
+    params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "values": problem.kind, "seed": seed}
     write_networks(rna, slots, result, problem.genes, problem.prior, params)

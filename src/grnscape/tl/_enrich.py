@@ -7,12 +7,13 @@ import pandas as pd
 from anndata import AnnData
 
 from grnscape._data.factors import Factors
-from grnscape._data.findings import FindingSlots, finding_key, join_groups, require_count, write_finding
+from grnscape._data.findings import finding_key, join_groups, require_count, write_finding
 from grnscape._data.gene_sets import GeneSets, read_gene_sets
 from grnscape._data.hubs import Hubs
 from grnscape._data.levels import expression_levels
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.names import require_choice
+from grnscape._data.slots import FindingSlots
 from grnscape._runtime import count_workers, logger, progress
 from grnscape._stats.enrichment import over_representation, ranked_enrichment, signal_to_noise
 

@@ -1,21 +1,20 @@
 """GGeraPHF: regulons, cell factors and a refined network from counts and a graph."""
 
-from importlib.util import find_spec
 from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
 
 from grnscape._data.counts import read_counts
-from grnscape._data.factors import read_batches, require_free_key, write_factors
+from grnscape._data.factors import read_batches, write_factors
 from grnscape._data.graph import GraphInput, correlation_source, given_graph, read_weights
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.names import Selection, require_choice, require_unique_genes, select
-from grnscape._data.slots import GgeraphfSlots
+from grnscape._data.slots import GgeraphfSlots, require_free_key
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import Settings, fit, peak_bytes
 from grnscape._ggeraphf.sampling import Schedule
-from grnscape._runtime import count_workers, require_memory
+from grnscape._runtime import count_workers, require_extra, require_memory
 
 MOST_FACTORS = 100
 
@@ -118,7 +117,7 @@ def ggeraphf(
     """
     rna, slots, generator = modality(data, rna_mod), GgeraphfSlots(key_added), np.random.default_rng(rng)
     require_writable(rna)
-    require_free_key(rna, slots)
+    require_free_key(rna, slots, "ggeraphf")
     require_unique_genes(rna)
     require_choice("preset", preset, ("default", "published"))
     schedule = Schedule(n_chains, n_warmup, n_draws, thin)
@@ -163,7 +162,7 @@ def _check_settings(settings: Settings, shape: tuple[int, int], *, fractional: b
         raise ValueError(f"`graph_weight` must be from 0 to 1, not {weight!r}.")
     if fractional and settings.inference != "variational":
         raise ValueError("The samplers need whole counts. With `fractional=True`, use `inference='variational'`.")
-    if settings.inference == "nuts" and find_spec("pyro") is None:
-        raise ImportError("`inference='nuts'` needs Pyro. Install it with: pip install 'grnscape[pyro]'")
+    if settings.inference == "nuts":
+        require_extra("pyro", "pyro")
     job = f"Fitting {shape[0]:,} cells × {shape[1]:,} genes by {settings.inference} inference"
     require_memory(peak_bytes(shape, settings), job, "Lower `n_factors`, fit fewer `genes`, or use 'variational'.")

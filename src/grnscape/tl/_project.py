@@ -5,10 +5,10 @@ from copy import deepcopy
 import numpy as np
 
 from grnscape._data.counts import read_counts
-from grnscape._data.factors import Factors, read_batches, require_free_key, write_factors
+from grnscape._data.factors import Factors, read_batches, write_factors
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.names import match_names, require_unique_genes
-from grnscape._data.slots import GgeraphfSlots
+from grnscape._data.slots import GgeraphfSlots, require_free_key
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import Fit
 from grnscape._ggeraphf.projection import project_cells
@@ -62,7 +62,7 @@ def project(
     if rna is fitted.adata and slots.key == key:
         raise ValueError("`data` is the reference itself, and this would overwrite its fit. Pass another `key_added`.")
     require_writable(rna)
-    require_free_key(rna, slots)
+    require_free_key(rna, slots, "ggeraphf")
     require_unique_genes(rna)
     shared = match_names(fitted.adata.var_names[fitted.modules >= 0], rna.var, "reference", partial=True)
     if batch_key is None and (column := fitted.result["params"].get("batch_key")) in (*rna.obs, *data.obs):

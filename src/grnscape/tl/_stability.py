@@ -7,7 +7,7 @@ import numpy as np
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.pipeline import fit
 from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection, select
+from grnscape._data.names import Selection, select_cells
 from grnscape._data.networks import write_stability
 from grnscape._data.problem import MIN_CELLS, reread_problem
 from grnscape._runtime import progress
@@ -51,6 +51,7 @@ def stability(
     Returns
     -------
     Nothing. It writes ``uns[key]["stability"]``, fitted genes × fitted genes: the share of refits with the edge.
+    Its settings go into ``uns[key]["stability_params"]``.
     :func:`grnscape.get.network` then has a column ``stability``.
     """
     rna = modality(data, rna_mod)
@@ -59,7 +60,7 @@ def stability(
         raise ValueError("`n_subsamples` must be a whole number of at least 1, and `min_weight` at least 0.")
     if not (0 < fraction < 1 and fraction * rna.n_obs >= MIN_CELLS):
         raise ValueError(f"`fraction` must be below 1 and leave at least {MIN_CELLS} cells. Got {fraction!r}.")
-    judged = np.ones(rna.n_obs, bool) if cells is None else select(cells, rna.obs, "cells")
+    judged = np.isin(np.arange(rna.n_obs), select_cells(cells, data, rna))
     problem, settings = reread_problem(data, rna, key, n_jobs)
 
     order, backend, recurrences = problem.cells.canonical_order(), Backend(n_jobs), 0
@@ -75,4 +76,10 @@ def stability(
             recurrences += refit.mixing[judged[rows]].mean(axis=0) @ abs(refit.networks) > min_weight
             step()
 
-    write_stability(rna, key, recurrences / n_subsamples)
+    params = {
+        "n_judged": int(judged.sum()),
+        "n_subsamples": n_subsamples,
+        "fraction": fraction,
+        "min_weight": min_weight,
+    }
+    write_stability(rna, key, recurrences / n_subsamples, params)
