@@ -176,3 +176,23 @@ def test_interruption_leaves_the_earlier_fit(fitted, assert_same_fit, monkeypatc
     with pytest.raises(KeyboardInterrupt):
         fit(fitted, None, 2)
     assert_same_fit(fitted)
+
+
+def test_constant_genes_get_no_edges_from_the_counts(adata):
+    adata.X = adata.X.toarray()
+    adata.X[:, :2] = 3
+    graph = fit(adata, "auto").varp["ggeraphf_input"]
+    assert graph.nnz
+    assert not graph[:2].nnz
+
+
+def test_a_cespgrn_network_brings_its_tfs(assert_same_fit):
+    adata = gs.datasets.simulate_rewiring(200, 20, n_tfs=4, n_background=20, mean_count=30)
+    gs.tl.cespgrn(adata, genes="in_network", tfs="is_tf")
+    assert_same_fit(fit(adata.copy(), "cespgrn"), fit(adata, "cespgrn", tfs="is_tf"))
+
+
+def test_a_measurement_is_no_batch(adata):
+    adata.obs["mitochondrial"] = np.linspace(0, 1, adata.n_obs)
+    with pytest.raises(ValueError, match="their own batch"):
+        fit(adata, batch_key="mitochondrial")

@@ -109,3 +109,31 @@ def test_simulator_has_the_stated_depth_and_noise():
     found = true.multiply(given).nnz
     measured = adata.X.sum() / 400, true.nnz / 600, found / true.nnz, found / given.nnz
     assert measured == pytest.approx((50, 10, 0.6, 0.5), rel=0.06)
+
+
+@pytest.mark.parametrize("change", ["named", "renumbered", "joined", "duplicated"])
+def test_modules_that_the_fit_did_not_give_are_refused(fitted, adata, change):
+    if change == "joined":
+        fitted = ad.concat([fitted, fitted], axis=1, merge="first", uns_merge="first", index_unique="-")
+    elif change == "duplicated":
+        fitted.var_names = ["gene1", *fitted.var_names[1:]]
+    else:
+        labels = ["T", "B", "NK"] if change == "named" else [1, 2, 0]
+        fitted.var["ggeraphf_module"] = fitted.var["ggeraphf_module"].cat.rename_categories(labels)
+    for read in (gs.get.regulons, gs.pl.reconstruction, lambda reference: gs.tl.project(adata, reference)):
+        with pytest.raises(ValueError, match="duplicated" if change == "duplicated" else "as the fit left it"):
+            read(fitted)
+
+
+def test_renamed_genes_keep_their_regulons(fitted):
+    expected = gs.get.regulons(fitted)
+    fitted.var_names = fitted.var_names.str.upper()
+    assert gs.get.regulons(fitted).equals(expected.assign(target=expected["target"].str.upper()))
+
+
+def test_reconstruction_refuses_relabelled_batches(adata):
+    adata.obs["batch"] = np.arange(adata.n_obs) % 2
+    gs.tl.ggeraphf(adata, 3, graph=None, batch_key="batch")
+    adata.obs["batch"] += 1
+    with pytest.raises(ValueError, match="no batch '2'"):
+        gs.pl.reconstruction(adata)

@@ -35,11 +35,11 @@ def read_time(data: Data, rna: AnnData, column: str) -> np.ndarray:
 
 
 def read_paths(
-    data: Data, rna: AnnData, along: str, groupby: str | None, spatial_key: str
+    data: Data, rna: AnnData, along: str, groupby: str | None, spatial_key: str, library_key: str | None
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return each cell's coordinates, and a mask of the cells to test for each branch or slide."""
     if along == "spatial":
-        coordinates = read_positions(data, rna, spatial_key, groupby)
+        coordinates = read_positions(data, rna, spatial_key, library_key)
     else:
         coordinates = read_time(data, rna, along)[:, None]
     labels = read_labels(data, rna, groupby)

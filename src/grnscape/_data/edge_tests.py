@@ -10,6 +10,7 @@ from scipy.stats import false_discovery_control
 
 from grnscape._cespgrn.settings import PRESETS
 from grnscape._data.findings import join_groups
+from grnscape._data.matrix import matrix_name
 from grnscape._data.modality import Data
 from grnscape._data.names import show
 from grnscape._data.networks import Networks
@@ -24,10 +25,15 @@ def read_observations(
     """Read the expression that the networks were fitted to, or the same genes from another `layer`."""
     if len(lost := networks.genes.difference(rna.var_names)):
         raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.cespgrn` again.")
-    params = networks.result["params"]
-    layer, counts = (params.get("layer"), params.get("counts")) if layer is None else (layer, None)
+    params, as_fitted = networks.result["params"], layer is None
+    layer, counts = (params.get("layer"), params.get("counts")) if as_fitted else (layer, None)
     sources = Sources(layer, counts, batch_key=params.get("batch_key"))
     problem = read_problem(data, rna, sources, PRESETS["default"], genes=networks.genes, tfs=None, n_jobs=n_jobs)
+    if as_fitted and problem.kind == "signed" and params["values"] != "signed":
+        raise ValueError(
+            f"{matrix_name(layer)} was scaled or regressed after the fit, which hides how well genes are detected. "
+            "Pass a `layer` of counts or log-normalised values, or test `adata.raw.to_adata()`."
+        )
     cells = problem.cells
     in_fit_order = cells.fitted[rna.var_names[problem.genes].get_indexer(networks.genes)]
     return Observations(replace(cells, fitted=in_fit_order), _possible_pairs(networks), rng, n_jobs)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -11,7 +12,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._data.modality import Data, detach, obs_groups
-from grnscape._data.names import show
+from grnscape._data.names import require_unique_genes, show
 from grnscape._data.slots import FORMAT_VERSION, GgeraphfSlots, stored_result
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
         return sparse.csr_matrix((pairs.data, (counts.genes[pairs.row], counts.genes[pairs.col])), (adata.n_vars,) * 2)
 
     n_factors = state.weights.shape[1]
-    fingerprint = notes.get("fingerprint") or hashlib.sha256(state.loadings.tobytes()).hexdigest()[:16]
+    digest = hashlib.sha256(state.loadings.tobytes() + state.memberships.tobytes())  # a graph may move blocks alone
+    fingerprint = notes.get("fingerprint") or digest.hexdigest()[:16]
     shares = state.weights / state.weights.sum(axis=1, keepdims=True)
     obsm = {slots.embedding: by_cell(state.weights), slots.scores: by_cell(shares)}
     varm = {slots.key: by_gene(state.loadings), slots.specificity: by_gene(fit.specificity)}
@@ -88,6 +90,11 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
     adata.uns[slots.key] = result
 
 
+def holds_factors(adata: AnnData, key: str) -> bool:
+    """Whether the fit under `key` is GGeraPHF's."""
+    return isinstance(result := adata.uns.get(key), dict) and result.get("tool") == "ggeraphf"
+
+
 class Factors:
     """The stored fit of an AnnData, over the cells and genes that it has now."""
 
@@ -106,15 +113,29 @@ class Factors:
         """Return cells × `factors`: each one's share of the cell."""
         return pd.DataFrame(self.get("obsm", self.slots.scores), columns=self.names)[self.choose(factors)]
 
-    @property
+    @cached_property
     def modules(self) -> np.ndarray:
-        """Each gene's block, or -1 if it was not fitted."""
-        return np.nan_to_num(self.get("var", self.slots.module).astype(float), nan=-1).astype(int)
+        """Each gene's block, or -1 if it was not fitted. Genes that keep their names are checked against ``uns``."""
+        require_unique_genes(self.adata)
+        labels, memberships = self.get("var", self.slots.module), self.result["memberships"]
+        modules = pd.RangeIndex(len(self.names)).get_indexer(pd.to_numeric(labels, errors="coerce"))
+        rows = pd.Index(self.result["genes"]).get_indexer(self.adata.var_names)
+        is_own = (rows < 0) | (memberships[rows, modules] == memberships[rows].max(axis=1))
+        if not (pd.isna(labels) | ((modules >= 0) & is_own)).all() or (modules >= 0).sum() > len(memberships):
+            raise ValueError(
+                f"var[{self.slots.module!r}] is not as the fit left it, as after relabelling modules or joining the "
+                "genes of two fits. Keep your own labels in another column, and run `tl.ggeraphf` again."
+            )
+        return modules
+
+    def members(self) -> np.ndarray:
+        """Return the positions of the fitted genes that had counts. The prior puts all others in one block."""
+        return np.flatnonzero((self.modules >= 0) & self.get("varm", self.slots.specificity).any(axis=1))
 
     def graph(self, name: str) -> sparse.csr_array:
         """Return a ``varp`` matrix of the fit."""
         if name not in self.adata.varp:
-            raise KeyError(f"No varp[{name!r}]: the fit had no graph, or these cells were projected onto it.")
+            raise KeyError(f"No varp[{name!r}]: the fit had no graph, or this data was projected or concatenated.")
         return sparse.csr_array(self.adata.varp[name])
 
     def choose(self, factors: FactorChoice) -> pd.Index:

@@ -109,8 +109,8 @@ def split_groups(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def require_count(argument: str, value: object) -> None:
-    """Refuse a number of things that is neither None nor a positive whole number."""
-    if value is not None and not (isinstance(value, Integral) and int(value) >= 1):
+    """Refuse a number of things that is not a positive whole number."""
+    if not (isinstance(value, Integral) and int(value) >= 1):
         raise ValueError(f"`{argument}` must be a whole number of at least 1, not {value!r}.")
 
 

@@ -21,7 +21,7 @@ def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[i
     """Return each set as positions in `background`, a part of ``var``, if its size there is within `sizes`."""
     if isinstance(gene_sets, str | os.PathLike):
         gene_sets = _parse_gmt(read_text(gene_sets))
-    if not isinstance(gene_sets, Mapping) or any(isinstance(genes, str) for genes in gene_sets.values()):
+    if not isinstance(gene_sets, Mapping) or not all(map(pd.api.types.is_list_like, gene_sets.values())):
         raise TypeError("`gene_sets` must be the path of a GMT file, or a dict from names to lists of genes.")
     named = {str(name): {str(gene) for gene in genes} for name, genes in gene_sets.items()}
     everything = pd.Index(sorted(set().union(*named.values())), dtype=object)

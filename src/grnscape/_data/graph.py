@@ -45,6 +45,15 @@ def read_weights(adata: AnnData, graph: GraphInput) -> sparse.csr_array | None:
     return _from_entries(sources[known], targets[known], values[known], adata.n_vars)
 
 
+def fitted_tfs(adata: AnnData, graph: GraphInput, weights: sparse.csr_array) -> np.ndarray | None:
+    """Return the TFs of the CeSpGRN fit that `graph` names, if it left out the pairs without one."""
+    result = adata.uns.get(graph) if isinstance(graph, str) else None
+    if not (isinstance(result, dict) and result.get("tool") == "cespgrn"):
+        return None
+    is_tf = adata.var_names.isin(np.asarray(result["genes"])[result["is_tf"]])
+    return is_tf if is_tf.any() and not weights[~is_tf][:, ~is_tf].nnz else None
+
+
 def given_graph(weights: sparse.csr_array, genes: np.ndarray, is_tf: np.ndarray | None) -> GraphSource:
     """Make an undirected 0/1 graph of `genes`, which are positions, from the pairs that have a regulator."""
     weights = weights[genes][:, genes]

@@ -40,6 +40,8 @@ class Hubs:
     def groups(self, only: object = None) -> dict[str, np.ndarray]:
         """Return the rows of each group, or of `only` one. Without groups, all cells are the group ""."""
         labels = read_labels(self.data, self.rna, self.params.get("groupby"))
+        if labels.isna().all():
+            raise ValueError(f"obs[{self.params['groupby']!r}] gives none of these cells a group. Run `tl.hubs` again.")
         names = choose_groups(labels.categories.tolist(), only)
         return {name: np.flatnonzero(labels == name) for name in names}
 

@@ -33,7 +33,9 @@ def correlation_graph(
     model: Model, genes: np.ndarray, regulators: np.ndarray, rng: np.random.Generator
 ) -> sparse.csr_array:
     """Join each of `genes` to the `regulators` (a mask) whose residuals correlate best with its own, if above noise."""
-    values = residuals(model.subsample(CORRELATION_CELLS, rng), genes)
+    sample = model.subsample(CORRELATION_CELLS, rng)
+    values = residuals(sample, genes)
+    values[:, _constant(sample, genes)] = 0  # their residuals mirror depth, and so one another
     values -= values.mean(axis=0)
     values /= np.sqrt(np.einsum("cg,cg->g", values, values)) + 1e-12
     sources = np.flatnonzero(regulators[genes])
@@ -47,6 +49,13 @@ def correlation_graph(
         (np.ones(len(targets), np.float32), (genes[targets], genes[sources[partners]])), shape=(len(regulators),) * 2
     )
     return edges.maximum(edges.T)
+
+
+def _constant(model: Model, genes: np.ndarray) -> np.ndarray:
+    """Return the places in `genes` of those with the same positive count in every cell."""
+    first, totals = model.counts[:1].toarray()[0, genes], model.batch_totals.sum(axis=0)[genes]
+    suspects = np.flatnonzero((first > 0) & np.isclose(totals / len(model.batches), first))
+    return suspects[np.ptp(model.counts[:, genes[suspects]].toarray(), axis=0) == 0] if len(suspects) else suspects
 
 
 def refined_network(graph: Graph, state: State) -> sparse.csr_array:

@@ -100,7 +100,8 @@ def fit(model: Model, source: GraphSource | None, settings: Settings, n_workers:
         state = state.scaled(totals)
         report |= {"reconstruction": reconstruction(model, state), "scale": totals}
         network = refined_network(model.graph, state) if model.graph else None
-        return Fit(state, specificity(state), report, model.graph, network, draws)
+        detected = model.batch_totals.sum(axis=0) > 0
+        return Fit(state, specificity(state) * detected[:, None], report, model.graph, network, draws)
 
 
 def _graph(model: Model, source: GraphSource, settings: Settings, rng: np.random.Generator) -> Graph | None:

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._data.factors import Factors
+from grnscape._data.factors import Factors, holds_factors
 from grnscape._data.modality import Data, modality
 from grnscape._data.names import Selection
 from grnscape._data.networks import Networks
@@ -54,7 +54,7 @@ def graph(
     import networkx as nx
 
     rna = modality(data, rna_mod)
-    if isinstance(fit := rna.uns.get(key), dict) and fit.get("tool") == "ggeraphf":
+    if holds_factors(rna, key):
         if not (cells is None and groupby is None and group is None):
             raise ValueError(f"{key!r} has one network for all cells. Leave out `cells`, `groupby` and `group`.")
         nodes, edges = _refined_network(rna, key, min_weight)

@@ -67,7 +67,8 @@ def variable_edges(
     ``source``, ``target``, ``directed``, the ``mean`` and ``variance`` over the cells now in the data and, with groups,
     ``group``.
     """
-    require_count("n_edges", n_edges)
+    if n_edges is not None:
+        require_count("n_edges", n_edges)
     stored, tables = Hubs(data, modality(data, rna_mod), key), {}
     networks = stored.networks
     for name, rows in stored.groups(group).items():

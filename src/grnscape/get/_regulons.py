@@ -1,9 +1,9 @@
 """GGeraPHF's modules as a table."""
 
-import numpy as np
 import pandas as pd
 
 from grnscape._data.factors import Factors
+from grnscape._data.findings import require_count
 from grnscape._data.modality import Data, modality
 
 
@@ -25,12 +25,12 @@ def regulons(data: Data, *, n_genes: int | None = None, key: str = "ggeraphf", r
     -------
     A table of ``source`` (``factor_0``, ``factor_1``, ...), ``target`` (the gene) and ``weight``. The weight is the
     gene's specificity: a lower bound on the factor's share of its loadings, from 0 to 1. Housekeeping genes and genes
-    with few counts score low.
+    with few counts score low, and genes without counts are left out.
     """
-    if n_genes is not None and n_genes < 1:
-        raise ValueError(f"`n_genes` must be at least 1, not {n_genes}.")
+    if n_genes is not None:
+        require_count("n_genes", n_genes)
     fitted = Factors(modality(data, rna_mod), key)
-    genes = np.flatnonzero(fitted.modules >= 0)
+    genes = fitted.members()
     modules = fitted.modules[genes]
     weights = fitted.get("varm", fitted.slots.specificity)[genes, modules]
     table = pd.DataFrame({"source": modules, "target": fitted.adata.var_names[genes], "weight": weights})

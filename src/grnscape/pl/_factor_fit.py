@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from grnscape._data.counts import read_counts
 from grnscape._data.factors import Factors, read_batches
 from grnscape._data.modality import Data, modality
+from grnscape._data.names import show
 from grnscape._ggeraphf import quality
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import GOOD_RHAT
@@ -76,6 +77,8 @@ def reconstruction(
     params = fitted.result["params"]
     counts = read_counts(rna, layer or params.get("layer"), fitted.modules >= 0, fractional=params["fractional"])
     batches = read_batches(data, rna, params.get("batch_key"))
+    if len(unknown := batches.categories.difference(fitted.result["batches"])):
+        raise ValueError(f"The fit has no batch {show(unknown)}. Restore the labels in obs[{params['batch_key']!r}].")
     model = Model(counts.matrix, batches.codes[counts.cells])
     state = fitted.state(counts.cells, counts.genes, batches.categories)
     fit = quality.reconstruction(model, state)

@@ -108,6 +108,7 @@ def edge_variance(
     -------
     The Axes for one panel, or the Figure for several.
     """
+    require_count("n_edges", n_edges)
     stored = Hubs(data, modality(data, rna_mod), key)
     table = variable_edges(data, n_edges=n_edges, group=group, key=key, rna_mod=rna_mod)
     if table.empty:
@@ -233,6 +234,7 @@ def enrichment(
             textwrap.fill(literal(term).replace("_", " "), 32, max_lines=2, placeholder="…") for term in top["term"]
         ]
         _label_rows(panel, terms)
+        panel.set_ylim(bottom=min(n_terms, len(table)) - 0.4)  # bars are equally thick, however few sets have a hit
         for row, qvalue in enumerate(top["qvalue"]):
             panel.annotate(
                 f" q = {qvalue:.2g}", (1, row), xycoords=("axes fraction", "data"), va="center", size="small"

@@ -15,7 +15,7 @@ from grnscape._data.findings import read_finding_table, require_count, split_gro
 from grnscape._data.hubs import Hubs
 from grnscape._data.levels import expression_levels
 from grnscape._data.modality import Data, modality
-from grnscape._data.names import match_names
+from grnscape._data.names import match_names, require_unique_genes
 from grnscape._data.networks import Networks, edge_labels
 from grnscape.pl._cells import along_pseudotime, drawn, in_space, literal, on_embedding, panels
 from grnscape.pl._edges import LABEL, edge_weights
@@ -68,10 +68,12 @@ def rewiring_heatmap(
     tables = {name: part.head(n_edges) for name, part in split_groups(table[called]).items()}
     networks, time = Networks(rna, result["fit"]["key"]), read_time(data, rna, along)
     labels = read_labels(data, rna, result["params"].get("groupby"))
+    placed = {name: np.flatnonzero((labels == name) & np.isfinite(time)) for name in tables}
+    if not all(map(len, placed.values())):
+        raise ValueError(f"obs[{along!r}] or the branches were changed after `tl.rewiring`. Run it again.")
     axes = panels(len(tables), ax, size=(6.0, 2.0 + 0.15 * max(map(len, tables.values()))))
     for panel, (name, top) in zip(axes, tables.items(), strict=True):
-        cells = np.flatnonzero((labels == name) & np.isfinite(time))
-        cells = cells[np.argsort(time[cells], kind="stable")]
+        cells = placed[name][np.argsort(time[placed[name]], kind="stable")]
         columns = np.array_split(cells, min(HEATMAP_COLUMNS, len(cells)))
         pairs = networks.find(top)[0]
         weights = (np.array([networks.mixing[rows].mean(axis=0) for rows in columns]) @ networks.anchors[:, pairs]).T
@@ -206,6 +208,7 @@ def regulator_targets(
 
 
 def _levels(rna: AnnData, genes: list[str], layer: str | None) -> pd.DataFrame:
+    require_unique_genes(rna)
     match_names(genes, rna.var, "genes", partial=False)
     return pd.DataFrame(expression_levels(rna, rna.var_names.get_indexer(genes), layer).toarray(), columns=genes)
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.factors import Factors
+from grnscape._data.factors import Factors, holds_factors
 from grnscape._data.findings import finding_key, join_groups, require_count, write_finding
 from grnscape._data.gene_sets import GeneSets, read_gene_sets
 from grnscape._data.hubs import Hubs
 from grnscape._data.levels import expression_levels
 from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import require_choice
+from grnscape._data.names import require_choice, require_unique_genes
 from grnscape._data.slots import FindingSlots
 from grnscape._runtime import count_workers, logger, progress
 from grnscape._stats.enrichment import over_representation, ranked_enrichment, signal_to_noise
@@ -37,6 +37,8 @@ def enrich(
     rng: int | np.random.Generator | None = 0,
 ) -> None:
     """Test gene sets against hubs, modules or factors, with the fitted genes as the background.
+
+    For modules and factors, genes without any count are left out.
 
     Parameters
     ----------
@@ -71,6 +73,7 @@ def enrich(
     """
     rna = modality(data, rna_mod)
     require_writable(rna)
+    require_unique_genes(rna)
     subject, key = _choose_subject(rna, of, key)
     name = finding_key(rna, "enrich", key, key_added or FindingSlots(key).enrichment(subject))
     for argument, value in (("n_hubs", n_hubs), ("min_size", min_size), ("max_size", max_size)):
@@ -101,7 +104,7 @@ def _choose_subject(rna: AnnData, of: str | None, key: str | None) -> tuple[str,
     if key is None and "cespgrn" in rna.uns and "ggeraphf" in rna.uns:
         raise ValueError("The data has both kinds of fit. Pass 'hubs', 'modules' or 'factors' as `of`.")
     key = key or ("ggeraphf" if "ggeraphf" in rna.uns else "cespgrn")
-    return "factors" if isinstance(fit := rna.uns.get(key), dict) and fit.get("tool") == "ggeraphf" else "hubs", key
+    return "factors" if holds_factors(rna, key) else "hubs", key
 
 
 def _hub_lists(hubs: Hubs, n_hubs: int, by: str) -> tuple[pd.Index, dict[str, np.ndarray]]:
@@ -113,7 +116,7 @@ def _hub_lists(hubs: Hubs, n_hubs: int, by: str) -> tuple[pd.Index, dict[str, np
 
 
 def _module_lists(fitted: Factors) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    modules = pd.Series(fitted.modules, fitted.adata.var_names).loc[lambda module: module >= 0].sort_index()
+    modules = pd.Series(fitted.modules, fitted.adata.var_names).iloc[fitted.members()].sort_index()
     return modules.index, {fitted.names[module]: np.flatnonzero(modules == module) for module in np.unique(modules)}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from grnscape._data.counts import read_counts
 from grnscape._data.factors import read_batches, write_factors
-from grnscape._data.graph import GraphInput, correlation_source, given_graph, read_weights
+from grnscape._data.graph import GraphInput, correlation_source, fitted_tfs, given_graph, read_weights
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.names import Selection, require_choice, require_unique_genes, select
 from grnscape._data.slots import GgeraphfSlots, require_free_key
@@ -62,7 +62,7 @@ def ggeraphf(
         Genes to fit: names, a file of names, a mask or a boolean ``var`` column. By default all.
     tfs
         Transcription factors, given like `genes`. Pairs without one are not part of the graph. By default these are
-        the graph's sources, if they are under half of its genes.
+        the TFs of the CeSpGRN fit that `graph` names, or the graph's sources if they are under half of its genes.
     layer
         Layer of counts to use instead of ``X``.
     batch_key
@@ -128,12 +128,14 @@ def ggeraphf(
     if is_tf is not None and not is_tf[chosen].any():
         raise ValueError("None of `tfs` is fitted. Name them in `genes` too.")
     workers, batches, weights = count_workers(n_jobs), read_batches(data, rna, batch_key), read_weights(rna, graph)
+    if len(batches.categories) > max(rna.n_obs / 2, 1):
+        raise ValueError(f"obs[{batch_key!r}] gives most cells their own batch. `batch_key` names groups of cells.")
 
     counts = read_counts(rna, layer, chosen, fractional=fractional)
     if weights is None:
         source = None if graph is None else correlation_source(counts, is_tf)
     else:
-        source = given_graph(weights, counts.genes, is_tf)
+        source = given_graph(weights, counts.genes, fitted_tfs(rna, graph, weights) if tfs is None else is_tf)
     result = fit(Model(counts.matrix, batches.codes[counts.cells]), source, settings, workers, generator)
 
     params = {"preset": preset, "inference": inference, "layer": layer, "batch_key": batch_key, "n_starts": n_starts}

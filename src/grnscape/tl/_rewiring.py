@@ -59,11 +59,15 @@ def rewiring(
     rna = modality(data, rna_mod)
     require_writable(rna)
     networks, name = Networks(rna, key), finding_key(rna, "rewiring", key, key_added)
-    if branch_key is not None and library_key is not None:
-        raise ValueError("Give `branch_key` or `library_key`. To split by both, join them in one column.")
     fitted = networks.result["params"]
-    groupby = branch_key or library_key or (fitted.get("library_key") if along == "spatial" else None)
-    coordinates, paths = read_paths(data, rna, along, groupby, fitted["spatial_key"])
+    slides = library_key or (fitted.get("library_key") if along == "spatial" else None)
+    if branch_key is not None and slides not in (None, branch_key):
+        raise ValueError(
+            f"`branch_key` would pool the slides in obs[{slides!r}]. "
+            "To split by both, join them in one column and pass that as `library_key`."
+        )
+    groupby = branch_key or slides
+    coordinates, paths = read_paths(data, rna, along, groupby, fitted["spatial_key"], slides)
     observations = read_observations(data, rna, networks, layer, np.random.default_rng(rng), n_jobs)
 
     order, tests = observations.order, {}
