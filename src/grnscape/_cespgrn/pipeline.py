@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy import sparse
@@ -94,47 +95,49 @@ def _fit_population(
     cells: Cells, outside: np.ndarray, population: Population, prior: Prior, settings: Settings, backend: Backend
 ) -> Fit:
     """Weigh the members, solve them at each anchor and average them."""
-    n_genes = len(cells.fitted)
     widths = settings.bandwidths or settings.sample_sizes or sample_size_ladder(population)
     make_kernel = Kernel.from_bandwidth if settings.bandwidths else Kernel.from_sample_size
     kernels = [make_kernel(population, width) for width in widths]
-    penalty = Penalty(prior, (own_openness if settings.published else pooled_openness)(cells, population), settings)
-    scores = ScoreCorrelation(cells, outside, population, backend) if settings.n_neighbors is None else None
-    if not settings.published:
-        pooled = Kernel.from_sample_size(population, np.inf)
-        pilot = Scale(pooled, scores or ScoreCorrelation(cells, outside, population, backend), penalty.for_pilot())
-        level = len(cells) ** -0.5 if settings.penalties else 1.0  # one standard error
-        penalty = penalty.learn_from(partial_correlation(next(pilot.solve(np.zeros(1, int), [level])).precision))
+    scores = cache(lambda: ScoreCorrelation(cells, outside, population, backend))
+    if settings.published:
+        penalty = Penalty(prior, own_openness(cells, population), settings)
+    else:
+        penalty = _adapt(Penalty(prior, pooled_openness(cells, population), settings), scores(), population)
 
     scales: Iterable[Scale]
-    if scores is not None:
-        scales = [Scale(kernel, scores, penalty) for kernel in kernels]
-        weights, activity = stack(scales, scores, backend), scores.activity
+    if settings.n_neighbors is None:
+        scales = [Scale(kernel, scores(), penalty) for kernel in kernels]
+        weights, activity = stack(scales, scores(), backend), scores().activity
     else:  # one at a time, as each holds a matrix for every anchor
-        estimator = settings.n_neighbors or len(cells), settings.zeros, backend
+        estimator = settings.n_neighbors, settings.zeros, backend
         scales = (Scale(kernel, NeighbourhoodCorrelation(cells, kernel, *estimator), penalty) for kernel in kernels)
         weights = np.full((len(kernels), len(penalty.levels)), 1 / (len(kernels) * len(penalty.levels)))
-        activity = np.ones((len(population.sizes), n_genes), np.float32)
+        activity = np.ones((len(population.sizes), prior.n_genes), np.float32)
 
-    ensemble = Ensemble(len(population.sizes), n_genes)
+    ensemble = Ensemble(len(population.sizes), prior.n_genes)
     for place, (scale, weight) in enumerate(zip(scales, weights, strict=True), 1):
         if weight.any():
             ensemble.add(scale, weight, backend, f"Solving scale {place}/{len(widths)}")
-
-    first, second = np.triu_indices(n_genes, 1)
+    first, second = np.triu_indices(prior.n_genes, 1)
     for anchor, active in enumerate(activity):
         ensemble.networks[anchor] *= (penalty.reported(anchor) * active * active[:, None])[first, second]
-    mixing = population.mixing
+
     return Fit(
         sparse.csr_array(ensemble.networks),
-        mixing,
-        converged=mixing @ ~ensemble.converged == 0,
-        sample_size=np.exp(mixing @ ensemble.log_sample_size),
+        population.mixing,
+        converged=population.mixing @ ~ensemble.converged == 0,
+        sample_size=np.exp(population.mixing @ ensemble.log_sample_size),
         population=np.zeros(len(cells), int),
-        members=[
-            (0, widths[i], penalty.levels[j], penalty.trust, weight) for (i, j), weight in np.ndenumerate(weights)
-        ],
+        members=[(0, widths[i], penalty.levels[j], penalty.trust, w) for (i, j), w in np.ndenumerate(weights)],
     )
+
+
+def _adapt(penalty: Penalty, scores: ScoreCorrelation, population: Population) -> Penalty:
+    """Let `penalty` learn from one network for all cells, fitted with a penalty of one standard error."""
+    pooled = Scale(Kernel.from_sample_size(population, np.inf), scores, penalty.for_pilot())
+    level = len(population.rows) ** -0.5 if penalty.settings.penalties else 1.0
+    [pilot] = pooled.solve(np.zeros(1, int), [level])
+    return penalty.learn_from(partial_correlation(pilot.precision))
 
 
 def _join(parts: list[Fit], order: np.ndarray) -> Fit:
