@@ -137,3 +137,21 @@ def test_reconstruction_refuses_relabelled_batches(adata):
     adata.obs["batch"] += 1
     with pytest.raises(ValueError, match="no batch '2'"):
         gs.pl.reconstruction(adata)
+
+
+def test_a_few_names_that_match_by_chance_do_not_hide_another_case(fitted, adata):
+    adata.var_names = ["gene0", "gene1", *adata.var_names[2:].str.upper()]
+    with pytest.raises(KeyError, match="another case"):
+        gs.tl.project(adata, fitted)
+
+
+def test_overlapping_slides_are_not_drawn_on_top_of_each_other(fitted):
+    fitted.obsm["spatial"] = np.random.default_rng(0).random((fitted.n_obs, 2))
+    fitted.obs["slice"] = np.arange(fitted.n_obs) % 2
+    with pytest.raises(ValueError, match="library_key='slice'"):
+        gs.pl.factor_spatial(fitted)
+
+
+def test_a_fit_does_not_overwrite_other_loadings(adata):
+    with pytest.raises(ValueError, match="already holds"):
+        gs.tl.ggeraphf(adata, 3, key_added="true_loadings")

@@ -8,13 +8,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from grnscape._data.names import match_names
+from grnscape._data.names import is_same_spelling, match_names
 from grnscape._data.tables import read_text
 from grnscape._runtime import logger
 
 GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]]
-
-CASE_MISMATCH = 5  # another case matching this many times more genes means another species' spelling
 
 
 def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[int, int]) -> dict[str, np.ndarray]:
@@ -25,9 +23,7 @@ def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[i
         raise TypeError("`gene_sets` must be the path of a GMT file, or a dict from names to lists of genes.")
     named = {str(name): {str(gene) for gene in genes} for name, genes in gene_sets.items()}
     everything = pd.Index(sorted(set().union(*named.values())), dtype=object)
-    shared = background.index.isin(everything)
-    alike = background.index.str.casefold().isin(everything.str.casefold())
-    if alike.sum() >= CASE_MISMATCH * shared.sum():
+    if not is_same_spelling(everything, background.index):
         match_names(everything.difference(background.index), background, "gene_sets", partial=False, owner="fit")
 
     places = {gene: place for place, gene in enumerate(background.index)}

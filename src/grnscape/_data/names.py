@@ -14,6 +14,8 @@ from grnscape._runtime import logger
 
 Selection: TypeAlias = str | os.PathLike | Iterable[str] | Iterable[bool]
 
+CASE_MISMATCH = 5  # another case matching this many times more genes means another species' spelling
+
 
 def show(names: Iterable[object], most: int = 5) -> str:
     """List the first few names, for a message."""
@@ -50,17 +52,24 @@ def match_names(
 ) -> np.ndarray:
     """Return a mask over the rows of `table` (``var`` or ``obs``) that `names` names.
 
-    With `partial`, names that the data lacks are logged, unless none match. Without it they are refused.
+    With `partial`, names that the data lacks are logged, unless none match or far more would in another case.
+    Without it they are refused.
     """
     wanted = pd.Index([str(name) for name in names], dtype=object).unique()
     if wanted.empty:
         raise ValueError(f"`{argument}` is empty.")
     lost = wanted[~wanted.isin(table.index)]
-    if len(lost) == len(wanted) or (len(lost) and not partial):
+    if len(lost) and not (partial and is_same_spelling(wanted, table.index)):
         raise KeyError(f"`{argument}` has names that the {owner} lacks: {show(lost)}. {spelling_hint(lost, table)}")
     if len(lost):
         logger.info("`%s`: %d of %d names are not in the data: %s.", argument, len(lost), len(wanted), show(lost))
     return table.index.isin(wanted)
+
+
+def is_same_spelling(wanted: pd.Index, known: pd.Index) -> bool:
+    """Whether some names match, and not by chance: mouse and human share a few, such as C3."""
+    alike = known.str.casefold().isin(wanted.str.casefold())
+    return alike.sum() < CASE_MISMATCH * known.isin(wanted).sum()
 
 
 def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False) -> np.ndarray:

@@ -116,7 +116,8 @@ def require_free_key(adata: AnnData, slots: Slots, tool: str) -> None:
     """Refuse a key under which a fit would overwrite something other than an earlier fit by `tool`."""
     earlier = adata.uns.get(slots.key)
     is_fit = earlier.get("tool") == tool if isinstance(earlier, dict) else slots.fingerprint in adata.obs
-    taken = slots.embedding in adata.obsm or any(slots.key in slot for slot in (adata.uns, adata.obsm, adata.varp))
+    places = adata.uns, adata.obsm, adata.varm, adata.varp
+    taken = slots.embedding in adata.obsm or any(slots.key in place for place in places)
     if taken and not is_fit:
         raise ValueError(f"The key {slots.key!r} already holds something else. Pass another `key_added`.")
 

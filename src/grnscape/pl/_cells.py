@@ -18,6 +18,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from grnscape._data.design import read_time
 from grnscape._data.modality import Data, obs_column, obs_groups, obsm_array
+from grnscape._data.space import read_positions
 from grnscape._runtime import logger
 
 PANELS_PER_ROW = 3
@@ -91,7 +92,7 @@ def in_space(
     ax: Axes | None,
 ) -> Axes | Figure:
     """Colour the cells at their positions, with a panel for each feature and slide, over its image if there is one."""
-    positions = obsm_array(data, rna, spatial_key)
+    positions = read_positions(data, rna, spatial_key, library_key)
     if dimensions is None:
         dimensions = sorted(np.argsort(-np.ptp(positions, axis=0), kind="stable")[:2])
     if len(dimensions) not in (2, 3) or not set(dimensions) <= set(range(positions.shape[1])):
