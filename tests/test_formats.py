@@ -20,7 +20,10 @@ def stored(tmp_path):
 
 @pytest.mark.parametrize("getter", GETTERS)
 def test_format_1_gives_the_same_tables(stored, getter):
-    table, expected = getattr(gs.get, getter)(stored).head(20), pd.read_csv(FOLDER / f"{getter}.csv", dtype={"reference": str})
+    table, expected = (
+        getattr(gs.get, getter)(stored).head(20),
+        pd.read_csv(FOLDER / f"{getter}.csv", dtype={"reference": str}),
+    )
     table = table.reset_index(drop=True)[expected.columns]
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, check_categorical=False, rtol=1e-4)
 

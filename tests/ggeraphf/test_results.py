@@ -76,8 +76,9 @@ def test_cell_plots_show_the_scores(fitted):
     np.testing.assert_array_equal(gs.pl.factor_embedding(fitted).axes[1].collections[0].get_array(), scores)
     np.testing.assert_array_equal(gs.pl.factor_spatial(fitted, "factor_1").collections[0].get_array(), scores)
     np.testing.assert_array_equal(gs.pl.factor_pseudotime(fitted, 1).collections[0].get_offsets()[:, 1], scores)
-    summed = fitted[:, fitted.var["ggeraphf_module"] == 1].X.toarray().sum(axis=1)
-    np.testing.assert_array_equal(gs.pl.module_scores(fitted, 1).collections[0].get_array(), summed)
+    depth = fitted.X.toarray().sum(axis=1, keepdims=True)
+    levels = np.log1p(fitted[:, fitted.var["ggeraphf_module"] == 1].X.toarray() / depth * np.median(depth))
+    np.testing.assert_allclose(gs.pl.module_scores(fitted, 1).collections[0].get_array(), levels.sum(axis=1), rtol=1e-5)
     with pytest.raises(KeyError, match="0 to 2"):
         gs.pl.factor_embedding(fitted, 3)
 

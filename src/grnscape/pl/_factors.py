@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grnscape._data.factors import FactorChoice, Factors
-from grnscape._data.matrix import row_blocks
+from grnscape._data.levels import expression_levels
 from grnscape._data.modality import Data, modality
 from grnscape.get._regulons import regulons
 from grnscape.pl._blocks import factor_heatmap
@@ -162,7 +162,7 @@ def module_scores(
     basis
         An embedding in ``obsm``, with or without its ``X_``.
     layer
-        Layer to sum. By default the one that was fitted.
+        Layer to sum, log-normalised if it holds counts. By default the one that was fitted.
     key
         The fit's `key_added`.
     rna_mod
@@ -178,7 +178,7 @@ def module_scores(
     fitted = Factors(rna, key)
     names = fitted.choose(factors)
     members = (fitted.modules[:, None] == fitted.names.get_indexer(names)).astype(np.float32)
-    sums = np.vstack([block @ members for block in row_blocks(rna, layer or fitted.result["params"].get("layer"))])
+    sums = expression_levels(rna, np.arange(rna.n_vars), layer or fitted.result["params"].get("layer")) @ members
     scores = pd.DataFrame(sums, columns=names.str.replace("factor", "module"))
     return on_embedding(data, rna, scores, basis=basis, label="summed expression", signed=False, ax=ax)
 

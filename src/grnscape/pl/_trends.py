@@ -204,6 +204,8 @@ def regulator_targets(
                 signed=False,
                 ax=ax,
             )
+    for ax in axes[0]:
+        ax.yaxis.get_major_locator().set_params(integer=True)
     return figure
 
 

@@ -63,8 +63,8 @@ def cespgrn(
         The genes to fit: names, a file of names, a mask, or a boolean column of ``var``. By default, all of a panel of
         up to 500; of a larger one, the 500 most variable and the expressed `tfs`.
     tfs
-        The transcription factors, in the same forms. Pairs without a TF are never reported. By default, those of a
-        MuData's links, or else none.
+        The transcription factors, in the same forms. Pairs without a TF are never reported. By default, those of
+        the links that `prior` uses, or else none.
     layer
         The layer to use instead of ``X``: counts, log-normalised or scaled values.
     counts
