@@ -50,9 +50,8 @@ def test_backed_file_is_untouched(adata, assert_same_fit, tmp_path):
 
 
 def test_mudata_survives_saving(adata, assert_same_fit, tmp_path):
-    with mudata.set_options(pull_on_update=False):
-        fit(mudata.MuData({"gex": adata}), rna_mod="gex").write(tmp_path / "data.h5mu")
-        loaded = mudata.read_h5mu(tmp_path / "data.h5mu")
+    fit(mudata.MuData({"gex": adata}), rna_mod="gex").write(tmp_path / "data.h5mu")
+    loaded = mudata.read_h5mu(tmp_path / "data.h5mu")
     assert_same_fit(loaded["gex"])
     assert len(gs.get.regulons(loaded, rna_mod="gex")) == adata.n_vars
 
