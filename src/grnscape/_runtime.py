@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from types import ModuleType
@@ -101,6 +101,12 @@ def run_on_cluster(
                 step()
         finally:
             client.cancel([*pending, shared])
+
+
+def require_choice(argument: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a value that is not among the choices."""
+    if value not in (choices := list(choices)):
+        raise ValueError(f"`{argument}` must be one of {choices}, not {value!r}.")
 
 
 def require_extra(module: str, extra: str) -> ModuleType:

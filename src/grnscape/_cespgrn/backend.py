@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from grnscape._cespgrn.engine import Engine
-from grnscape._runtime import Result, Task, count_workers, require_extra, run_on_cluster, run_tasks
+from grnscape._runtime import Result, Task, count_workers, require_choice, require_extra, run_on_cluster, run_tasks
 
 SOLVERS = ("auto", "descent", "admm")
 
@@ -22,8 +22,7 @@ class Backend:
     def choose(cls, solver: str, device: str | None, client: Any, n_jobs: int | None) -> Self:
         """Check the arguments of ``tl.cespgrn``. "auto" takes ADMM on a GPU, and coordinate descent on a CPU."""
         count_workers(n_jobs)
-        if solver not in SOLVERS:
-            raise ValueError(f"`solver` must be one of {list(SOLVERS)}, not {solver!r}.")
+        require_choice("solver", solver, SOLVERS)
         if client is not None and not isinstance(client, require_extra("distributed", "dask").Client):
             raise TypeError(f"`client` must be a dask.distributed.Client, not {type(client).__name__}.")
         device = "cpu" if device is None else str(device)

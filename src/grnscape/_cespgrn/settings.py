@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from grnscape._runtime import require_choice
+
 ZEROS = ("tie", "skip", "discount")
 PRIOR_MODES = ("soft", "hard")
 
@@ -25,9 +27,8 @@ class Settings:
     n_anchors: int | None = None
 
     def __post_init__(self) -> None:
-        for name, choices in (("zeros", ZEROS), ("prior_mode", PRIOR_MODES)):
-            if getattr(self, name) not in choices:
-                raise ValueError(f"`{name}` must be one of {list(choices)}, not {getattr(self, name)!r}.")
+        require_choice("zeros", self.zeros, ZEROS)
+        require_choice("prior_mode", self.prior_mode, PRIOR_MODES)
         for name, least in (("n_neighbors", 2), ("n_anchors", 1)):
             if (value := getattr(self, name)) is not None and not (isinstance(value, Integral) and int(value) >= least):
                 raise ValueError(f"`{name}` must be a whole number of at least {least}, not {value!r}.")

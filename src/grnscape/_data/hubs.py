@@ -7,9 +7,9 @@ from anndata import AnnData
 from grnscape._data.design import read_labels
 from grnscape._data.findings import choose_groups, stored_finding, write_finding
 from grnscape._data.modality import Data
-from grnscape._data.names import require_choice
 from grnscape._data.networks import Networks
 from grnscape._data.slots import FindingSlots
+from grnscape._runtime import require_choice
 
 MEASURES = ("strength", "n_targets")
 RANKINGS = ("mean", "variance")

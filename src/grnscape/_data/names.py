@@ -24,12 +24,6 @@ def show(names: Iterable[object], most: int = 5) -> str:
     return ", ".join(map(repr, names[:most])) + rest
 
 
-def require_choice(argument: str, value: object, choices: Iterable[object]) -> None:
-    """Refuse a value that is not among the choices."""
-    if value not in (choices := list(choices)):
-        raise ValueError(f"`{argument}` must be one of {choices}, not {value!r}.")
-
-
 def require_unique_genes(adata: AnnData) -> None:
     """Refuse duplicate gene names, naming them."""
     if len(twice := adata.var_names[adata.var_names.duplicated()].unique()):

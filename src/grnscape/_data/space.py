@@ -7,7 +7,8 @@ import pandas as pd
 from anndata import AnnData
 
 from grnscape._data.modality import Data, obs_column, obsm_array
-from grnscape._data.names import require_choice, show
+from grnscape._data.names import show
+from grnscape._runtime import require_choice
 
 SLIDE_COLUMNS = ("library_id", "slice", "section")
 

@@ -8,8 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._cespgrn.cells import groups
-from grnscape._data.names import require_choice
-from grnscape._runtime import blocks
+from grnscape._runtime import blocks, require_choice
 
 N_TYPES = 4
 STEPS = 24  # edges switch on a grid, so that cells share few distinct networks

@@ -6,7 +6,7 @@ import pandas as pd
 
 from grnscape._data.findings import read_finding_table, stored_finding
 from grnscape._data.modality import Data, modality
-from grnscape._data.names import require_choice
+from grnscape._runtime import require_choice
 
 
 def rewiring(

@@ -10,8 +10,7 @@ from scipy import sparse
 
 from grnscape._data.factors import Factors
 from grnscape._data.modality import Data, modality
-from grnscape._data.names import require_choice
-from grnscape._runtime import blocks
+from grnscape._runtime import blocks, require_choice
 from grnscape.pl._cells import drawn, panels
 
 GRAPHS = ("input", "refined", "sampled")

@@ -19,8 +19,8 @@ from grnscape._data.findings import (
 )
 from grnscape._data.hubs import Hubs
 from grnscape._data.modality import Data, modality, obs_column
-from grnscape._data.names import require_choice
 from grnscape._data.networks import edge_labels
+from grnscape._runtime import require_choice
 from grnscape.get._hubs import variable_edges
 from grnscape.pl._cells import drawn, group_colours, literal, panels
 from grnscape.pl._edges import LABEL

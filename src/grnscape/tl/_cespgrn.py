@@ -10,13 +10,13 @@ from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.pipeline import fit
 from grnscape._cespgrn.settings import PRESETS
 from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection, require_choice
+from grnscape._data.names import Selection
 from grnscape._data.networks import write_networks
 from grnscape._data.prior import PriorSource
 from grnscape._data.problem import Sources, read_problem
 from grnscape._data.slots import CespgrnSlots, require_free_key
 from grnscape._data.space import choose_kernel
-from grnscape._runtime import logger
+from grnscape._runtime import logger, require_choice
 
 
 def cespgrn(

@@ -12,9 +12,9 @@ from grnscape._data.gene_sets import GeneSets, read_gene_sets
 from grnscape._data.hubs import Hubs
 from grnscape._data.levels import expression_levels
 from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import require_choice, require_unique_genes
+from grnscape._data.names import require_unique_genes
 from grnscape._data.slots import FindingSlots
-from grnscape._runtime import count_workers, logger, progress
+from grnscape._runtime import count_workers, logger, progress, require_choice
 from grnscape._stats.enrichment import over_representation, ranked_enrichment, signal_to_noise
 
 MIN_CELLS = 3

@@ -9,12 +9,12 @@ from grnscape._data.counts import read_counts
 from grnscape._data.factors import read_batches, write_factors
 from grnscape._data.graph import GraphInput, correlation_source, fitted_tfs, given_graph, read_weights
 from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection, require_choice, require_unique_genes, select
+from grnscape._data.names import Selection, require_unique_genes, select
 from grnscape._data.slots import GgeraphfSlots, require_free_key
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import Settings, fit, peak_bytes
 from grnscape._ggeraphf.sampling import Schedule
-from grnscape._runtime import count_workers, require_extra, require_memory
+from grnscape._runtime import count_workers, require_choice, require_extra, require_memory
 
 MOST_FACTORS = 100
 
