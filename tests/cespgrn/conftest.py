@@ -48,3 +48,14 @@ def fit():
         return gs.get.tensor(data)
 
     return fit
+
+
+@pytest.fixture(params=["descent", "admm", "cuda"])
+def computer(request):
+    """The arguments that choose each solver and device."""
+    if request.param == "descent":
+        return {"solver": "descent", "device": None}
+    has_gpu = pytest.importorskip("torch").cuda.is_available()
+    if request.param == "cuda" and not has_gpu:
+        pytest.skip("no GPU")
+    return {"solver": "admm", "device": "cuda" if request.param == "cuda" else "cpu"}

@@ -51,10 +51,10 @@ def test_progress_is_logged_without_a_terminal(small, fit, monkeypatch, caplog):
 
 
 @pytest.mark.parametrize("settings", [{}, *({**SETTINGS[2], "zeros": zeros} for zeros in ("tie", "discount"))])
-def test_torch_gives_the_same_networks(small, fit, settings):
-    pytest.importorskip("torch")
+@pytest.mark.parametrize("computer", ["admm", "cuda"], indirect=True)
+def test_torch_gives_the_same_networks(small, fit, settings, computer):
     settings = {"batch_key": "branch", "n_anchors": 20, **settings}
-    np.testing.assert_allclose(fit(small, solver="admm", **settings), fit(small, **settings), atol=0.01)
+    np.testing.assert_allclose(fit(small, **computer, **settings), fit(small, **settings), atol=0.01)
     with pytest.raises(ValueError, match="cuda:99"):
         gs.tl.cespgrn(small, device="cuda:99")
 

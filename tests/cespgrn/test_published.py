@@ -34,7 +34,6 @@ def test_each_stage(golden):
     np.testing.assert_allclose(precisions, golden["precision"], atol=5e-3)
 
 
-@pytest.mark.parametrize("solver", ["descent", "admm"])
 @pytest.mark.parametrize(
     ("name", "settings"),
     [
@@ -43,10 +42,8 @@ def test_each_stage(golden):
         ("ensemble_tfs", {"tfs": ["0", "1", "2"]}),
     ],
 )
-def test_whole_call(golden, golden_input, name, settings, solver):
-    if solver == "admm":
-        pytest.importorskip("torch")
-    gs.tl.cespgrn(golden_input, preset="published", use_rep="coordinates", solver=solver, **settings)
+def test_whole_call(golden, golden_input, name, settings, computer):
+    gs.tl.cespgrn(golden_input, preset="published", use_rep="coordinates", **computer, **settings)
     errors = np.abs(gs.get.tensor(golden_input) - golden[name])[:, OFF_DIAGONAL]
     assert errors.max() < 0.015
     assert errors.mean() < 5e-4

@@ -3,7 +3,7 @@ import pytest
 from sklearn.covariance import graphical_lasso
 
 from grnscape._cespgrn import solver
-from grnscape._cespgrn.engine import Engine
+from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.solver import Solver
 from grnscape._cespgrn.stacking import minimise_on_simplex
 
@@ -14,14 +14,14 @@ def correlation(seed, n_cells=200, n_genes=20):
     return np.corrcoef((rng.normal(size=(n_cells, n_genes)) @ mixing).T).astype(np.float32)
 
 
-@pytest.fixture(params=["descent", "admm"])
-def engine(request):
-    if request.param == "descent":
-        return Engine()
-    pytest.importorskip("torch")
-    from grnscape._cespgrn.torch_engine import TorchEngine
+@pytest.fixture
+def engine(computer):
+    return Backend.choose(**computer, client=None, n_jobs=1).engine
 
-    return TorchEngine("cpu")
+
+def solve(engine, problems):
+    precisions, converged = engine.solve(*(engine.put(np.array(part)) for part in zip(*problems, strict=True)))
+    return list(zip(engine.fetch(precisions), converged, strict=True))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -36,7 +36,7 @@ def test_the_answer_is_optimal(engine, seed, n_cells):
         (correlation(seed + 10 * k, n_cells), lasso, ridge) for k in range(3)
     ]  # unlike, so warm starts are poor
 
-    for (sample, *_), (precision, converged) in zip(problems, engine.solve(problems, [1.0]), strict=True):
+    for (sample, *_), (precision, converged) in zip(problems, solve(engine, problems), strict=True):
         assert converged
         assert np.linalg.eigvalsh(precision)[0] > 0
         gradient = sample - np.linalg.inv(precision.astype(float)) + 2 * ridge * precision
@@ -49,8 +49,25 @@ def test_the_answer_is_optimal(engine, seed, n_cells):
 def test_agrees_with_scikit_learn(engine, penalty):
     sample, lasso = correlation(0), (1 - np.eye(20)).astype(np.float32)
     expected = graphical_lasso(sample.astype(float), penalty, tol=1e-7, enet_tol=1e-9, max_iter=1000)[1]
-    [(precision, _)] = engine.solve([(sample, lasso, 0 * lasso)], [penalty])
+    [(precision, _)] = solve(engine, [(sample, penalty * lasso, 0 * lasso)])
     np.testing.assert_allclose(precision, expected, atol=5e-3, rtol=3e-3)
+
+
+@pytest.mark.parametrize("penalty", [0.003, 0.1])
+def test_one_factor_in_more_genes_than_cells(engine, penalty):
+    """The largest eigenvalue is then thousands of times the least of the answer."""
+    rng = np.random.default_rng(0)
+    sample = np.corrcoef((rng.normal(size=(60, 150)) + 2 * rng.normal(size=(60, 1))).T).astype(np.float32)
+    lasso = np.full_like(sample, penalty)
+    [(precision, converged)] = solve(engine, [(sample, lasso, 0.5 * (1 - np.eye(150, dtype=np.float32)))])
+    assert converged
+    exact, dual = np.eye(150), np.zeros((150, 150))  # plain ADMM, in float64
+    for _ in range(300):
+        values, vectors = np.linalg.eigh(exact - dual - sample)
+        pull = (vectors * (values + np.sqrt(values**2 + 4)) / 2) @ vectors.T + dual
+        exact = (pull - pull.clip(-penalty, penalty)) / (2 - np.eye(150))
+        dual = pull - exact
+    np.testing.assert_allclose(solver.partial_correlation(precision), solver.partial_correlation(exact), atol=5e-3)
 
 
 def test_an_impossible_problem_is_reported_and_finite():

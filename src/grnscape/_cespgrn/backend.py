@@ -38,5 +38,5 @@ class Backend:
     def run(self, function: Callable[[Task], Result], tasks: Sequence[Task], label: str) -> Iterator[Result]:
         """Yield ``function(task)`` in order. `function` changes nothing, as it may run on another machine."""
         if self.client is None or len(tasks) == 1:
-            return run_tasks(function, tasks, n_jobs=self.n_jobs, label=label)
+            return run_tasks(function, tasks, n_jobs=self.engine.count_threads(self.n_jobs), label=label)
         return run_on_cluster(function, tasks, client=self.client, label=label)

@@ -1,35 +1,53 @@
-"""The three heavy steps of a fit, on the CPU. `torch_engine` has the same three for a GPU."""
+"""The heavy steps of a fit, on the CPU. `torch_engine` has the same for a GPU."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from grnscape._cespgrn.kendall import copula_correlation, kendall_tau
 from grnscape._cespgrn.solver import Solver
+from grnscape._runtime import blocks, count_workers
 
-Problem = tuple[np.ndarray, np.ndarray, np.ndarray]  # the correlation, ℓ1 weights and ridge weights of Eq. 5
+Array: TypeAlias = Any  # an engine's own kind of array, which stays on its device from one step to the next
+
+ENTRIES_PER_TASK = 4_000_000
+MAX_ANCHORS_PER_TASK = 64
 
 
 class Engine:
     """NumPy and numba."""
 
-    def local_correlations(
-        self, values: np.ndarray, weights: np.ndarray, batches: np.ndarray, zeros: str
-    ) -> np.ndarray:
+    def put(self, array: np.ndarray | Array) -> Array:
+        """Move an array to the device."""
+        return array
+
+    def fetch(self, array: Array) -> np.ndarray:
+        """Move an array back from the device."""
+        return array
+
+    def take(self, rows: Array, places: np.ndarray) -> Array:
+        """Return the entries at `places` in each flattened row."""
+        return rows.reshape(len(rows), -1).take(places, axis=1)
+
+    def count_threads(self, n_jobs: int | None) -> int:
+        """Return how many tasks may run at once."""
+        return count_workers(n_jobs)
+
+    def split(self, anchors: np.ndarray, entries_per_anchor: int) -> list[np.ndarray]:
+        """Cut `anchors` into tasks: long enough for warm starts, and short enough to share out and interrupt."""
+        length = min(max(ENTRIES_PER_TASK // entries_per_anchor, 4), MAX_ANCHORS_PER_TASK, len(anchors) // 8 + 4)
+        return [anchors[part] for part in blocks(len(anchors), length)]
+
+    def local_correlations(self, values: np.ndarray, weights: np.ndarray, batches: np.ndarray, zeros: str) -> Array:
         """Return anchors × genes × genes (Eq. 6) from anchors × neighbours × genes `values`."""
         return np.array(
             [copula_correlation(kendall_tau(*near, zeros)) for near in zip(values, weights, batches, strict=True)]
         )
 
-    def smooth(self, weights: np.ndarray, packed: np.ndarray) -> np.ndarray:
-        """Return ``weights @ packed``."""
-        return weights @ packed
-
-    def solve(self, problems: Iterable[Problem], levels: Sequence[float]) -> Iterator[tuple[np.ndarray, bool]]:
-        """Yield Θ and whether it converged, for each problem in turn with its ℓ1 weights times each level."""
-        solvers: dict[int, Solver] = {}
-        for correlation, lasso, ridge in problems:
-            for member, level in enumerate(levels):
-                if member not in solvers:
-                    solvers[member] = Solver(len(correlation))
-                yield solvers[member].solve(correlation, level * lasso, ridge)
+    def solve(self, correlations: Array, lasso: Array, ridge: Array) -> tuple[Array, np.ndarray]:
+        """Solve Eq. 5 for stacks of genes × genes matrices. Return each Θ, and whether it converged."""
+        solver = Solver(correlations.shape[1])
+        precisions, converged = np.empty_like(correlations), np.empty(len(correlations), bool)
+        for row, problem in enumerate(zip(correlations, lasso, ridge, strict=True)):
+            precisions[row], converged[row] = solver.solve(*problem)
+        return precisions, converged

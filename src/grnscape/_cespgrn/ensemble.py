@@ -8,25 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from grnscape._cespgrn.backend import Backend
+from grnscape._cespgrn.engine import Array
 from grnscape._cespgrn.kernel import Kernel, effective_cells
+from grnscape._cespgrn.moments import upper_triangle
 from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
 from grnscape._cespgrn.penalty import Penalty
 from grnscape._cespgrn.score_correlation import ScoreCorrelation
 from grnscape._cespgrn.solver import partial_correlation
-from grnscape._runtime import blocks
-
-MAX_ANCHORS_PER_TASK = 64
-ENTRIES_PER_TASK = 4_000_000
 
 
-class Solution(NamedTuple):
-    """One member's answer at one anchor."""
+class Solutions(NamedTuple):
+    """One member's answers at some anchors."""
 
-    row: int
-    member: int
-    precision: np.ndarray
-    converged: bool
-    sample_size: float
+    precisions: Array
+    converged: np.ndarray
+    sample_sizes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -37,18 +33,21 @@ class Scale:
     correlation: NeighbourhoodCorrelation | ScoreCorrelation
     penalty: Penalty
 
-    def solve(self, anchors: np.ndarray, levels: Sequence[float], *, hold_out: bool = False) -> Iterator[Solution]:
-        """Solve each penalty level at each of `anchors`.
+    def solve(self, anchors: np.ndarray, levels: Sequence[float], *, hold_out: bool = False) -> Iterator[Solutions]:
+        """Yield the answers at `anchors` for each penalty level.
 
         With `hold_out`, a fit leaves out the anchor's own bin, and keeps counting noise in: it is to predict that bin.
         """
         weights = self.kernel.weights(anchors, hold_out=hold_out)
         sizes = effective_cells(weights, self.kernel.population.sizes)
-        correlations = self.correlation.at(weights, None if hold_out else sizes)
-        problems = ((correlations[row], *self.penalty.at(anchor, sizes[row])) for row, anchor in enumerate(anchors))
-        answers = self.correlation.moments.engine.solve(problems, levels)
-        for (row, member), answer in zip(np.ndindex(len(anchors), len(levels)), answers, strict=True):
-            yield Solution(row, member, *answer, sizes[row])
+        engine = self.correlation.moments.engine
+        correlations = engine.put(self.correlation.at(weights, None if hold_out else sizes))
+        distinct = anchors[:1] if self.penalty.is_uniform else anchors
+        lasso, ridge = (engine.put(np.array(part)) for part in zip(*map(self.penalty.at, distinct), strict=True))
+        ridge = ridge[np.arange(len(anchors)) % len(distinct)]
+        for level in levels:
+            factors = engine.put((level * self.penalty.unit(sizes)).astype(np.float32)[:, None, None])
+            yield Solutions(*engine.solve(correlations, factors * lasso, ridge), sizes)
 
 
 class Ensemble:
@@ -63,26 +62,22 @@ class Ensemble:
     def add(self, scale: Scale, weights: np.ndarray, backend: Backend, label: str) -> None:
         """Solve a scale's members at every anchor and add them in, given a weight for each penalty level."""
         levels, shares = list(itertools.compress(scale.penalty.levels, weights)), weights[weights > 0].tolist()
-        n_genes, pairs = self._n_genes, np.flatnonzero(np.tri(self._n_genes, k=-1, dtype=bool).T)
+        n_genes, pairs = self._n_genes, upper_triangle(self._n_genes, 1)
+        engine = backend.engine
 
         def solve_run(anchors: np.ndarray) -> Ensemble:
-            run = Ensemble(len(anchors), n_genes)
-            for row, member, precision, converged, sample_size in scale.solve(anchors, levels):
-                run.networks[row] += shares[member] * partial_correlation(precision).take(pairs)
-                run.converged[row] &= converged
-                run.log_sample_size[row] += shares[member] * np.log(sample_size)
+            run, mean = Ensemble(len(anchors), n_genes), 0
+            for share, (precisions, converged, sizes) in zip(shares, scale.solve(anchors, levels), strict=True):
+                mean += share * engine.take(partial_correlation(precisions), pairs)
+                run.converged &= converged
+                run.log_sample_size += share * np.log(sizes)
+            run.networks = engine.fetch(mean)
             return run
 
         tour, same_everywhere = scale.kernel.population.tour, scale.kernel.is_flat and scale.penalty.is_uniform
-        tasks = runs(tour[:1] if same_everywhere else tour, n_genes)
+        tasks = engine.split(tour[:1] if same_everywhere else tour, n_genes**2)
         for anchors, run in zip(tasks, backend.run(solve_run, tasks, label), strict=True):
             rows = slice(None) if same_everywhere else anchors
             self.networks[rows] += run.networks
             self.converged[rows] &= run.converged
             self.log_sample_size[rows] += run.log_sample_size
-
-
-def runs(tour: np.ndarray, n_genes: int, n_members: int = 1) -> list[np.ndarray]:
-    """Cut a tour of anchors into tasks: long enough for warm starts, and short enough to share out and interrupt."""
-    length = min(max(ENTRIES_PER_TASK // (n_members * n_genes**2), 4), MAX_ANCHORS_PER_TASK, len(tour) // 8 + 4)
-    return [tour[part] for part in blocks(len(tour), length)]

@@ -73,11 +73,16 @@ class Population:
         weights /= weights.sum(axis=1, keepdims=True)
         return _rows_to_sparse(weights.astype(np.float32), anchors, len(self.centres))
 
+    @cached_property
+    def median_distance(self) -> float:
+        """Between anchors."""
+        return float(np.median(self.distances))
+
     def nearest_cells(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances and indices, anchors × `count`, of the cells nearest to each anchor."""
         if not self.solves_every_cell:
             return _nearest(self.coordinates, self.centres, count)
-        cells = np.argsort(self.distances, axis=1, kind="stable")[:, :count].copy()
+        cells = _smallest(self.distances, count)
         return np.take_along_axis(self.distances, cells, axis=1), cells
 
 
@@ -85,10 +90,9 @@ def connected_population(coordinates: np.ndarray) -> Population:
     """Join each cell to its 4 nearest, or as many more as connect the graph, as the published program does."""
     n_cells = len(coordinates)
     straight = cdist(coordinates, coordinates)
-    nearest = np.argsort(straight, axis=1, kind="stable").astype(np.int32)
 
     def graph(count: int) -> sparse.csr_array:
-        ends = nearest[:, : count + 1]  # the cell itself comes first
+        ends = _smallest(straight, count + 1)  # one is the cell itself
         return _rows_to_sparse(np.take_along_axis(straight, ends, axis=1), ends, n_cells)
 
     def connects(count: int) -> bool:
@@ -148,6 +152,16 @@ def _cluster(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> n
 
 def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return NearestNeighbors(n_neighbors=min(count, len(points))).fit(points).kneighbors(queries)
+
+
+def _smallest(distances: np.ndarray, count: int) -> np.ndarray:
+    """Return the columns of the `count` least values in each row, sorting those alone. Ties go to the first."""
+    count = min(count, distances.shape[1])
+    columns = np.empty((len(distances), count), np.intp)
+    for row, values in enumerate(distances):
+        candidates = np.flatnonzero(values <= np.partition(values, count - 1)[count - 1])
+        columns[row] = candidates[np.argsort(values[candidates], kind="stable")[:count]]
+    return columns
 
 
 def _rows_to_sparse(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:

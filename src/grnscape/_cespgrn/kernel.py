@@ -25,7 +25,7 @@ class Kernel:
     def from_bandwidth(cls, population: Population, bandwidth: float) -> Self:
         """Follow the published program, where D / max(D) has the width ``0.5 · bandwidth · median(D / max(D))``."""
         distances = population.distances
-        width = 0.5 * bandwidth * np.median(distances) * distances.max()
+        width = 0.5 * bandwidth * population.median_distance * distances.max()
         return cls(population, np.full(len(distances), max(width, 1e-300)))
 
     @classmethod

@@ -4,7 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from grnscape._cespgrn.engine import Engine
+from grnscape._cespgrn.engine import Array, Engine
+
+
+def upper_triangle(n_genes: int, offset: int = 0) -> np.ndarray:
+    """Return the positions of ``np.triu_indices(n_genes, offset)`` in a flattened matrix."""
+    return np.flatnonzero(np.tri(n_genes, k=-offset, dtype=bool).T)
 
 
 class Moments:
@@ -16,7 +21,7 @@ class Moments:
 
     @cached_property
     def _upper(self) -> np.ndarray:
-        return np.flatnonzero(np.tri(self.n_genes, dtype=bool).T)
+        return upper_triangle(self.n_genes)
 
     @cached_property
     def _places(self) -> np.ndarray:
@@ -29,12 +34,16 @@ class Moments:
         """Anchors × genes, once all anchors are filled."""
         return self.packed[:, self._places.diagonal()]
 
+    @cached_property
+    def _on_device(self) -> Array:
+        return self.engine.put(self.packed)
+
     def __setitem__(self, anchor: int, matrix: np.ndarray) -> None:
         self.packed[anchor] = matrix.take(self._upper)
 
     def __getitem__(self, anchor: int) -> np.ndarray:
         return self.packed[anchor].take(self._places)
 
-    def smooth(self, weights: np.ndarray) -> np.ndarray:
+    def smooth(self, weights: np.ndarray) -> Array:
         """Return rows × genes × genes: the weighted sums over anchors, for each row of `weights`."""
-        return self.engine.smooth(weights, self.packed).take(self._places, axis=1)
+        return self.engine.take(self.engine.put(weights) @ self._on_device, self._places)

@@ -4,11 +4,9 @@ import numpy as np
 
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.cells import Cells
+from grnscape._cespgrn.engine import Array
 from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.moments import Moments
-from grnscape._runtime import blocks
-
-SIGNS_PER_TASK = 16_000_000
+from grnscape._cespgrn.moments import Moments, upper_triangle
 
 
 class NeighbourhoodCorrelation:
@@ -22,16 +20,20 @@ class NeighbourhoodCorrelation:
         weights = kernel.decay(distances)
         weights /= weights.sum(axis=1, keepdims=True)
 
-        def correlate(anchors: slice) -> np.ndarray:
+        upper = upper_triangle(len(cells.fitted))
+
+        def correlate(anchors: np.ndarray) -> np.ndarray:
             near = neighbours[anchors]
-            return engine.local_correlations(values[near], weights[anchors], batches[near], zeros)
+            matrices = engine.local_correlations(values[near], weights[anchors], batches[near], zeros)
+            return engine.fetch(engine.take(matrices, upper))
 
-        self.moments = Moments(len(neighbours), len(cells.fitted), engine)
-        tasks = blocks(len(neighbours), min(SIGNS_PER_TASK // (neighbours.shape[1] ** 2 * len(cells.fitted)), 64))
-        for anchors, matrices in zip(tasks, backend.run(correlate, tasks, "Rank correlations"), strict=True):
-            for anchor, matrix in enumerate(matrices, anchors.start):
-                self.moments[anchor] = kernel.population.sizes[anchor] * matrix
+        n_genes, n_pairs = len(cells.fitted), neighbours.shape[1] ** 2 // 2
+        self.moments = Moments(len(neighbours), n_genes, engine)
+        tasks = engine.split(np.arange(len(neighbours)), n_genes * max(n_genes, n_pairs // 2))
+        for anchors, packed in zip(tasks, backend.run(correlate, tasks, "Rank correlations"), strict=True):
+            self.moments.packed[anchors] = packed
+        self.moments.packed *= kernel.population.sizes.astype(np.float32)[:, None]
 
-    def at(self, weights: np.ndarray, denoise_for: np.ndarray | None) -> np.ndarray:
+    def at(self, weights: np.ndarray, denoise_for: np.ndarray | None) -> Array:
         """Return rows × genes × genes: Σ̄ for each row of kernel weights."""
         return self.moments.smooth(weights)

@@ -1,6 +1,7 @@
 """The ℓ1 and ridge weights of Eq. 5 for each pair of genes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -30,29 +31,32 @@ class Penalty:
 
     @property
     def levels(self) -> tuple[float, ...]:
-        """What the ℓ1 weights of `at` are multiplied by, one for each member."""
+        """What the ℓ1 weights of `at` are multiplied by, in `unit`s: one for each member."""
         return self.settings.penalties or LEVELS
 
-    @property
+    @cached_property
     def is_uniform(self) -> bool:
         """Whether all anchors have the same prior."""
         return bool((self.openness == self.openness[0]).all())
 
-    def at(self, anchor: int, sample_size: float) -> tuple[np.ndarray, np.ndarray]:
-        """Return an anchor's ℓ1 weights at level 1, and its ridge weights β·M.
+    def unit(self, sample_sizes: np.ndarray) -> np.ndarray:
+        """Return what `levels` are measured in: a standard error, unless the penalties were given."""
+        return np.ones_like(sample_sizes) if self.settings.penalties else sample_sizes**-0.5
+
+    def at(self, anchor: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return an anchor's relative ℓ1 weights, and its ridge weights β·M.
 
         With no β, a pair that will not be reported is left out of the model, by an infinite ℓ1 weight.
         """
         settings, support = self.settings, self.prior.support(self.openness[anchor])
-        unit = 1.0 if settings.penalties else float(sample_size) ** -0.5
-        lasso = np.full_like(support, unit) * self.hub_factors
+        lasso = np.ones_like(support) * self.hub_factors
         if self.trust:  # penalty moves from supported pairs to the rest, so a prior that supports all changes nothing
             tilt, informed = np.exp(support * np.float32(self.trust * np.log(FULL_RELIEF))), self.prior.informed
             lasso *= np.where(informed, tilt / tilt[informed].mean(), 1)
         if settings.beta is None:
             lasso[~self._reported(support)] = np.inf
         ridge = (settings.beta or 0) * (1 - support)
-        np.fill_diagonal(lasso, unit if settings.published else 0)
+        np.fill_diagonal(lasso, settings.published)
         np.fill_diagonal(ridge, 0)
         return lasso, ridge
 

@@ -137,7 +137,7 @@ def _adapt(penalty: Penalty, scores: ScoreCorrelation, population: Population) -
     pooled = Scale(Kernel.from_sample_size(population, np.inf), scores, penalty.for_pilot())
     level = len(population.rows) ** -0.5 if penalty.settings.penalties else 1.0
     [pilot] = pooled.solve(np.zeros(1, int), [level])
-    return penalty.learn_from(partial_correlation(pilot.precision))
+    return penalty.learn_from(partial_correlation(scores.moments.engine.fetch(pilot.precisions)[0]))
 
 
 def _join(parts: list[Fit], order: np.ndarray) -> Fit:

@@ -40,7 +40,7 @@ class ScoreCorrelation:
         for anchor, rows in enumerate(groups(population.bins)):
             residuals = scores[rows] - population.mixing[rows] @ means
             self.moments[anchor] = residuals.T @ residuals
-        within = self.moments.smooth(np.ones(len(self.sizes), np.float32)[None])[0]
+        within = backend.engine.fetch(self.moments.smooth(np.ones((1, len(self.sizes)), np.float32)))[0]
         share = 0 if cells.spatial else BETWEEN_STATES  # position is no gene's doing
         self._between = share * _positive_part(total - within) / len(cells)
         self._floor = np.maximum(SILENT * (within.diagonal() / len(cells) + self._between.diagonal()), 1e-6)
@@ -50,7 +50,7 @@ class ScoreCorrelation:
 
         Given the rows' sample sizes as `denoise_for`, counting noise is taken off the diagonal.
         """
-        correlations = self.moments.smooth(weights)
+        correlations = self.moments.engine.fetch(self.moments.smooth(weights))
         for row, matrix in enumerate(correlations):
             matrix += self._between
             scale = np.maximum(matrix.diagonal(), self._floor) ** -0.5

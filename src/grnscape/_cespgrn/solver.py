@@ -12,10 +12,22 @@ TOLERANCE = 1e-3
 TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
 MAX_SWEEPS = 200
 MAX_PASSES = 1000
-RELAXATION = 0.75  # full steps overshoot along a factor that many genes share, and take a third longer
-HASTE = 0.1
+HASTE = 0.2
 
 _FAST = {"reassoc", "contract", "arcp", "nsz"}  # vectorise, but keep NaN and inf meaningful
+
+
+@njit(inline="always")
+def _draw(genes: np.ndarray, place: int, count: np.uint32, state: np.uint64) -> tuple[np.uint32, np.uint64]:
+    """Take one step of a shuffle of ``genes[:count]``. Return the gene now at `place`, and the generator's next state.
+
+    In a fixed order, descent zigzags along any factor that many genes share, and can take five times as long.
+    """
+    state = state * np.uint64(6364136223846793005) + np.uint64(1)
+    pick = np.uint64(place) + ((state >> np.uint64(32)) * np.uint64(count - place) >> np.uint64(32))
+    gene = genes[pick]
+    genes[pick], genes[place] = genes[place], gene
+    return gene, state
 
 
 @njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
@@ -35,15 +47,14 @@ def _descend(
     have shrunk to `haste` times its first, since the other columns are about to move too.
     """
     n_genes, zero = len(diagonal), np.float32(0)
-    variances = np.diag(covariance)
-    relaxed = variances / np.float32(RELAXATION)
+    variances, state = np.diag(covariance), np.uint64(1)
     fitted, gains, active = np.empty_like(diagonal), np.empty_like(diagonal), np.empty(n_genes, np.uint32)
     for _ in range(MAX_SWEEPS):
         moved = 0.0
         for gene in range(n_genes):
             for k in range(n_genes):
                 fitted[k] = 0
-                gains[k] = np.float32(1) / (relaxed[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
+                gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
             for partner in range(n_genes):
                 slope = slopes[gene, partner]
                 if slope != 0:
@@ -62,9 +73,9 @@ def _descend(
             for _ in range(MAX_PASSES):
                 largest = zero
                 for place in range(n_active):
-                    other = active[place]
+                    other, state = _draw(active, place, n_active, state)
                     slope = slopes[gene, other]
-                    pull = correlation[gene, other] + relaxed[other] * slope - fitted[other]
+                    pull = correlation[gene, other] + variances[other] * slope - fitted[other]
                     excess = abs(pull) - lasso[gene, other]
                     if slope == 0 and excess <= 0:
                         continue
@@ -94,11 +105,16 @@ def _descend(
     return False
 
 
+def tolerance_for(n_genes: int) -> float:
+    """Return how far a partial correlation may still move when a solver stops."""
+    return min(TOLERANCE, TOLERANCE_PER_GENE * n_genes)
+
+
 class Solver:
     """Solves a run of similar problems, starting each from the answer to the one before."""
 
     def __init__(self, n_genes: int) -> None:
-        self.tolerance = min(TOLERANCE, TOLERANCE_PER_GENE * n_genes)
+        self.tolerance = tolerance_for(n_genes)
         self.slopes = np.zeros((n_genes, n_genes), np.float32)
         self.diagonal = np.ones(n_genes, np.float32)
         self.slack: np.ndarray | None = None  # W − S, which changes less between neighbours than W does
@@ -126,6 +142,6 @@ class Solver:
 
 
 def partial_correlation(precision: np.ndarray) -> np.ndarray:
-    """Eq. 8, for every pair of genes. The diagonal is −1 and means nothing."""
-    scale = precision.diagonal() ** -0.5
-    return np.clip(precision * scale * -scale[:, None], -1, 1)
+    """Eq. 8, for one Θ or a stack of them, in NumPy or torch. The diagonal is −1 and means nothing."""
+    scale = precision.diagonal(0, -2, -1) ** -0.5
+    return (precision * scale[..., None, :] * -scale[..., None]).clip(-1, 1)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.ensemble import Scale, runs
+from grnscape._cespgrn.ensemble import Scale
 from grnscape._cespgrn.score_correlation import ScoreCorrelation
 
 MIN_ANCHORS = 4
@@ -23,7 +23,7 @@ def stack(scales: Sequence[Scale], scores: ScoreCorrelation, backend: Backend) -
     from its partners. The weights minimise the squared error, which is the Gaussian pseudo-likelihood of the mix.
     """
     tour, n_genes = scales[0].kernel.population.tour, scores.moments.n_genes
-    levels = scales[0].penalty.levels
+    levels, engine = scales[0].penalty.levels, backend.engine
     n_members = len(scales) * len(levels)
     if n_members == 1 or len(tour) < MIN_ANCHORS:
         return np.full((len(scales), len(levels)), 1 / n_members)
@@ -34,15 +34,17 @@ def stack(scales: Sequence[Scale], scores: ScoreCorrelation, backend: Backend) -
         # Θ with rows divided by their diagonal maps a cell's scores to its errors of prediction.
         filters = np.empty((len(anchors), len(scales), len(levels), n_genes, n_genes), np.float32)
         for place, scale in enumerate(scales):
-            for row, member, precision, *_ in scale.solve(anchors, levels, hold_out=True):
-                filters[row, place, member] = precision / precision.diagonal()[:, None]
+            for member, solutions in enumerate(scale.solve(anchors, levels, hold_out=True)):
+                precisions = engine.fetch(solutions.precisions)
+                filters[:, place, member] = precisions / precisions.diagonal(0, 1, 2)[..., None]
         products = np.zeros((n_members, n_members))
         for anchor, members in zip(anchors, filters, strict=True):
             weighted = members.reshape(-1, n_genes) @ scores.of_bin(anchor)
             products += weighted.reshape(n_members, -1) @ members.reshape(n_members, -1).T
         return products
 
-    products = sum(backend.run(error_products, runs(probes, n_genes, n_members), "Choosing scales"))
+    tasks = engine.split(probes, n_members * n_genes**2)
+    products = sum(backend.run(error_products, tasks, "Choosing scales"))
     weights = minimise_on_simplex(np.asarray(products))
     weights[weights < MIN_WEIGHT * weights.max()] = 0
     weights = (weights / weights.sum()).reshape(len(scales), len(levels))
