@@ -1,7 +1,6 @@
 """A small public multiome data set."""
 
 import os
-import warnings
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
@@ -10,7 +9,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape.datasets._download import fetch
+from grnscape.datasets._download import fetch, read_rda
 from grnscape.datasets._paired import join_modalities
 
 if TYPE_CHECKING:
@@ -43,10 +42,7 @@ def h1_multiome(*, cache_dir: str | os.PathLike | None = None) -> "MuData":
     The modalities ``"rna"``, with UMI counts, and ``"atac"``, with 1 for each open peak and ``uns["peak_tf"]`` for
     ``pp.link_motifs``. ``pp.link_peaks`` needs an annotation of hg38 as well.
     """
-    import rdata
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # R classes are read as plain lists
-        assays = rdata.read_rda(fetch("h1_multiome", *COUNTS, cache_dir))["chen_dataset"].assays
+    assays = read_rda(fetch("h1_multiome", *COUNTS, cache_dir))["chen_dataset"].assays
     rna, atac = _from_r(assays["RNA"].counts), _from_r(assays["peaks"].counts)
     rna.X.data = np.rint(np.exp2(rna.X.data) - 1)  # the file holds log2(count + 1)
     atac.uns["peak_tf"] = pd.read_csv(fetch("h1_multiome", *PEAK_TF, cache_dir), sep="\t", names=["peak", "tf"])

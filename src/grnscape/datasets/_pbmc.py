@@ -1,7 +1,6 @@
 """Sorted blood cells, for GGeraPHF."""
 
 import os
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 from scipy import sparse
 
-from grnscape.datasets._download import fetch
+from grnscape.datasets._download import fetch, read_rda
 
 SOURCE = "stephenslab/fastTopics/8406f5f4de379e7ff8b43ecfee93cca42a8e7a57/data/pbmc_facs.RData"
 SHA256 = "90ae0879b8c7ba4d456f9a0d1be964213b0dda6788a7b05b48d867b9f76f2946"
@@ -31,10 +30,7 @@ def pbmc(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
     fastTopics' six topics are in ``obsm["fasttopics_L"]`` and ``varm["fasttopics_F"]``; their product, times each
     cell's total, is an expected count.
     """
-    import rdata
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # R classes are read as plain lists
-        content = rdata.read_rda(fetch("pbmc", SOURCE, SHA256, cache_dir))["pbmc_facs"]
+    content = read_rda(fetch("pbmc", SOURCE, SHA256, cache_dir))["pbmc_facs"]
     counts, samples, genes, topics = (content[name] for name in ("counts", "samples", "genes", "fit"))
     cells = pd.Index(np.asarray(counts.Dimnames[0], str))
     labels = {"cell_type": samples["celltype"], "subpop": samples["subpop"]}
