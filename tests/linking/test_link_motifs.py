@@ -89,6 +89,7 @@ def test_a_ready_table_is_matched_by_interval_and_name(mdata, caplog):
     [
         ("genome", ">I\nACGT\n", r"chr1:5-15.*'I'"),
         ("genome", ">chr1\nACGTACGTAC\n", "beyond the end"),
+        ("genome", ">chr1\rACGT\r", "carriage return"),
         ("genome", "ACGT\n", "not a FASTA"),
         ("genome", ">1\n" + "N" * 70, "No motif matches"),
         ("motifs", "SOX2\n", "has no motif"),
@@ -122,6 +123,17 @@ def test_the_jaspar_extra_finds_a_known_site(mdata, files):
     gs.pp.link_motifs(mdata, genome=files["genome"])
     assert (DIMER, "FOS") in pairs(mdata, "tf")
     assert (FORWARD, "FOS") not in pairs(mdata, "tf")
+
+
+def test_a_jaspar_release_serves_a_mouse_and_says_so(files, caplog):
+    pytest.importorskip("pyjaspar")
+    mdata = multiome(["A", "Fos"], PEAKS)
+    gs.pp.link_peaks(mdata, sites(("A", 1, 50, "+")))
+    gs.pp.link_motifs(mdata, genome=files["genome"])
+    assert (DIMER, "Fos") in pairs(mdata, "tf")
+    assert "orthologues: 'FOS'" in caplog.text
+    with pytest.raises(KeyError, match="another case"):
+        gs.pp.link_motifs(mdata, genome=files["genome"], ignore_case=False)
 
 
 @pytest.mark.parametrize(

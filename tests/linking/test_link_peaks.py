@@ -147,3 +147,12 @@ def test_peaks_without_coordinates_need_ready_links():
         gs.pp.link_peaks(mdata, sites(("A", 1, 50, "+")))
     gs.pp.link_peaks(mdata, pd.DataFrame({"peak": ["peak2", "peak2", "peak3"], "gene": "A"}))
     assert stored(mdata, "gene").to_numpy().tolist() == [["peak2", "A"]]
+
+
+def test_another_species_is_refused_though_a_name_matches_by_chance(tmp_path):
+    human = ["C3", "SOX2", "KLF4", "MYC", "FOS", "JUN"]
+    lines = (gtf_line("chr1", "gene", 300, 400, "+", f'gene_id "{gene}";') for gene in human)
+    (tmp_path / "human.gtf").write_text("".join(lines))
+    for annotation in (tmp_path / "human.gtf", sites(*((gene, "chr1", 300, "+") for gene in human))):
+        with pytest.raises(KeyError, match=r"another case.*'Sox2'"):
+            gs.pp.link_peaks(multiome(map(str.title, human), ["chr1:100-200"]), annotation)

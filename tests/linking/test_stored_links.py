@@ -6,6 +6,7 @@ from linking.toys import jaspar, multiome, sites
 
 import grnscape as gs
 from grnscape._data.links import read_links
+from grnscape.datasets._paired import join_modalities
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
 
@@ -77,6 +78,16 @@ def test_evidence_lists_both_directions_with_groups_joined_by_name(mdata):
         [GENE, TF, PEAKS[3], -30, "MA0001.1", 1, 1, 1],
     ]
     assert gs.get.evidence(mdata, GENE, TF)["tf"].tolist() == [GENE, TF, TF]
+
+
+def test_evidence_takes_a_mudatas_groups_for_cells_without_rna(mdata):
+    rna = mdata["rna"][2:].copy()
+    mdata = join_modalities(rna, mdata["atac"])
+    mdata.obs["type"] = pd.Series(["a", "a", "b", "b"], mdata["atac"].obs_names)
+    assert gs.get.evidence(mdata, TF, GENE, groupby="type")["open_a"].tolist() == [1, 0, 1]
+    rna.obs["state"], rna.obs_names = "x", rna.obs_names + "-1"
+    with pytest.raises(ValueError, match=r"'cell2-1'.*'cell0'"):
+        gs.get.evidence(mdata, TF, GENE, groupby="state")
 
 
 def test_evidence_without_peaks_is_empty_and_says_what_is_unknown(mdata, caplog):

@@ -3,6 +3,7 @@ import gzip
 import pandas as pd
 import pytest
 
+from grnscape._data.names import select
 from grnscape._data.tables import as_positions, read_edges, read_names
 
 CLEAN = "source,target,weight\nSOX2,NA,0.5\nNKX2-5,KLF4,-1.25\n"
@@ -15,6 +16,7 @@ SAVED = {
     "title and blank rows": "My network,,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
     "trailing separators": CLEAN.replace("5\n", "5,\n"),
     "joined files": CLEAN.replace("NKX", "source,target,weight\n# second part\nNKX"),
+    "markdown fence": f"```csv\n{CLEAN}```\n",
     "row names and quotes": '"","Weight ","TF","Target gene"\n"1",0.5," SOX2\xa0","NA"\n"2",−1.25,"NKX2-5","KLF4"',
 }
 
@@ -37,6 +39,7 @@ def test_a_saved_table_equals_the_clean_one(text, tmp_path):
         ("a.csv", b"source,target\n1,2,3,4,5,6,7,8\n", "longer than its header"),
         ("a.csv", b'source,target\n"A,B\n', "unclosed quote"),
         ("a.csv", b"source,target\nA,\n", "no target"),
+        ("a.csv", b"source,target,directed\nA,B,maybe\n", "True or False"),
         ("a.csv", b"A,B\n", "needs a header"),
         ("a.csv", b"source,target", "no rows"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
@@ -69,8 +72,20 @@ def test_inexact_positions_are_refused(text):
         '\ufeffTF\r\n"SOX2"\r\n\r\n KLF4 ;\r\n',
         "My genes,\n,Gene\n1,SOX2\n2,KLF4\n",
         "# TFs\nSOX2\t1\nKLF4\t2",
+        "```csv\ngene\nSOX2\nKLF4\n```",
+        "SOX2, KLF4\n",
+        'description,HGNC symbol\n"box 2, HMG; stem",SOX2\nzinc finger,KLF4',
+        '"","x"\n"1","SOX2"\n"2","KLF4"',
+        ",0\n0,SOX2\n1,KLF4",
     ],
 )
 def test_lists_of_names(text, tmp_path):
     (tmp_path / "names").write_bytes(text.encode())
     assert read_names(tmp_path / "names") == ["SOX2", "KLF4"]
+
+
+def test_a_list_in_the_home_folder_with_accents_as_macos_writes_them(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "genes.txt").write_text("e\u0301bony\n", encoding="utf-8")
+    assert select("~/genes.txt", pd.DataFrame(index=["w", "\xe9bony"]), "genes").tolist() == [False, True]

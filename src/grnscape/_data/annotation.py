@@ -5,7 +5,7 @@ import os
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.names import show
+from grnscape._data.names import is_same_spelling, show
 from grnscape._data.peaks import PEAK_HEADERS, match_genes, match_links, peak_intervals
 from grnscape._data.tables import Table, as_numbers, as_positions, has_columns, load_table, read_table
 from grnscape._genome import gtf
@@ -82,9 +82,10 @@ def _name_genes(symbols: pd.Series, identifiers: pd.Series, rna: AnnData) -> pd.
     """Match by identifier where the RNA has one, since symbols change between releases and some are shared."""
     known = rna.var["gene_ids"].astype(str) if "gene_ids" in rna.var else rna.var_names.to_series()
     names = dict(zip(_unversioned(known), rna.var_names, strict=True))
-    by_identifier = _unversioned(identifiers).map(names)
-    if by_identifier.isna().all():
+    identifiers = _unversioned(identifiers)
+    if not is_same_spelling(pd.Index(identifiers), pd.Index([*names])):
         return match_genes(symbols, rna, "annotation")
+    by_identifier = identifiers.map(names)
     by_symbol = symbols.where(symbols.isin(rna.var_names) & ~symbols.isin(by_identifier))
     return by_identifier.where(by_identifier.notna(), by_symbol).rename("gene")
 

@@ -65,16 +65,25 @@ def link_sequences(
 
 
 def _match_tfs(names: pd.Series, rna: AnnData, argument: str, ignore_case: bool) -> pd.Series:
-    """Match as `match_genes` does, pointing to `ignore_case` where case is all that differs."""
-    given = pd.Index(names.unique())
-    exact = given.isin(rna.var_names)
-    alike = given[~exact & given.str.casefold().isin(rna.var_names.str.casefold())]
-    if len(alike) and not ignore_case:
-        message = (
-            f"{len(alike)} TFs in `{argument}` match a gene only in another case, and are left out: {show(alike)}. "
-            "If they are its orthologues, pass `ignore_case=True`."
-        )
-        if not exact.any():
+    """Return each TF as the RNA spells it, or NaN. Those that match only in another case are listed."""
+    given, by_letters = pd.Index(names.unique()), rna.var_names.groupby(rna.var_names.str.casefold())
+    spellings = {name: name for name in given[given.isin(rna.var_names)]}
+    alike = {name: by_letters[name.casefold()] for name in given.drop([*spellings]) if name.casefold() in by_letters}
+    if not (spellings or alike):
+        return match_genes(names, rna, argument)
+    summary = f"{len(alike)} TFs in `{argument}` match a gene only in another case"
+    if alike and ignore_case:
+        for name, genes in alike.items():
+            if len(genes) > 1:
+                raise ValueError(
+                    f"Without case, {name!r} in `{argument}` could be any of {show(genes)}. "
+                    "Rename all but one, or pass `ignore_case=False`."
+                )
+            spellings[name] = genes[0]
+        logger.info("%s, and are taken for its orthologues: %s.", summary, show(alike))
+    elif alike:
+        message = f"{summary}, and are left out: {show(alike)}. If they are its orthologues, pass `ignore_case=True`."
+        if not spellings:
             raise KeyError(f"No TF matches a gene exactly. {message}")
         logger.warning(message)
-    return match_genes(names, rna, argument, ignore_case=ignore_case)
+    return names.map(spellings)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.modality import Data, obs_column
+from grnscape._data.modality import Data, obs_column, same_label
 from grnscape._data.names import show
 from grnscape._data.space import read_positions
 from grnscape._runtime import logger
@@ -17,7 +17,7 @@ from grnscape._stats.trend import MIN_CELLS
 def read_labels(data: Data, rna: AnnData, column: str | None) -> pd.Categorical:
     """Return a column's groups as text, in their own order. Without a column, all cells have the label ""."""
     if column is None:
-        return pd.Categorical.from_codes(np.zeros(rna.n_obs, int), [""])
+        return same_label(rna, "")
     return pd.Categorical(obs_column(data, rna, column)).remove_unused_categories().rename_categories(str)
 
 

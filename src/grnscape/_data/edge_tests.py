@@ -12,7 +12,6 @@ from grnscape._cespgrn.settings import PRESETS
 from grnscape._data.findings import join_groups
 from grnscape._data.matrix import matrix_name
 from grnscape._data.modality import Data
-from grnscape._data.names import show
 from grnscape._data.networks import Networks
 from grnscape._data.problem import Sources, read_problem
 from grnscape._stats.evidence import Observations
@@ -23,8 +22,7 @@ def read_observations(
     data: Data, rna: AnnData, networks: Networks, layer: str | None, rng: np.random.Generator, n_jobs: int | None
 ) -> Observations:
     """Read the expression that the networks were fitted to, or the same genes from another `layer`."""
-    if len(lost := networks.genes.difference(rna.var_names)):
-        raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.cespgrn` again.")
+    networks.require_genes(rna)
     params, as_fitted = networks.result["params"], layer is None
     layer, counts = (params.get("layer"), params.get("counts")) if as_fitted else (layer, None)
     sources = Sources(layer, counts, batch_key=params.get("batch_key"))
@@ -62,6 +60,6 @@ def tabulate(networks: Networks, tests: Mapping[str, tuple[np.ndarray, Outcome]]
 
 def _possible_pairs(networks: Networks) -> np.ndarray:
     """Return a mask of the pairs that the fit could have reported: those with a TF, if any is known."""
-    possible = networks.is_tf[networks.first] | networks.is_tf[networks.second] | ~networks.is_tf.any()
+    possible = networks.with_tf()
     possible[networks.present()] = True
     return possible

@@ -11,9 +11,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._data.modality import Data, detach, obs_groups
+from grnscape._data.modality import Data, obs_groups, same_label, store
 from grnscape._data.names import require_unique_genes, show
-from grnscape._data.slots import FORMAT_VERSION, GgeraphfSlots, stored_result
+from grnscape._data.slots import FORMAT_VERSION, GgeraphfSlots, is_result, stored_result
 
 if TYPE_CHECKING:
     from grnscape._data.counts import Counts
@@ -32,7 +32,7 @@ def read_batches(data: Data, rna: AnnData, batch_key: str | None) -> pd.Categori
 
 
 def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Counts", notes: dict) -> None:
-    """Fill every slot, and clear those of an earlier fit. All values are built before the first is written.
+    """Fill every slot, and clear those of an earlier fit.
 
     `notes` go into ``uns``. Genes that were not fitted get zero loadings and no module.
     """
@@ -79,20 +79,21 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
             slot |= {slots.draws: draws, slots.interval: np.moveaxis(interval, 0, 2)}
     modules = pd.Categorical.from_codes(by_gene(state.memberships.argmax(axis=1), -1).astype(int), np.arange(n_factors))
 
-    detach(adata)
-    optional = (slots.key, slots.input_graph, slots.batch_effects, slots.draws, slots.interval)
-    for slot, values in ((adata.obsm, obsm), (adata.varm, varm), (adata.varp, varp)):
-        for name in set(optional) & set(slot):
-            del slot[name]
-        slot.update(values)
-    adata.var[slots.module] = modules
-    adata.obs[slots.fingerprint] = pd.Categorical.from_codes(np.zeros(adata.n_obs, int), [fingerprint])
-    adata.uns[slots.key] = result
+    earlier = dict.fromkeys([slots.key, slots.input_graph, slots.batch_effects, slots.draws, slots.interval])
+    store(
+        adata,
+        obs={slots.fingerprint: same_label(adata, fingerprint)},
+        var={slots.module: modules},
+        obsm=earlier | obsm,
+        varm=earlier | varm,
+        varp=earlier | varp,
+        uns={slots.key: result},
+    )
 
 
 def holds_factors(adata: AnnData, key: str) -> bool:
     """Whether the fit under `key` is GGeraPHF's."""
-    return isinstance(result := adata.uns.get(key), dict) and result.get("tool") == "ggeraphf"
+    return is_result(adata.uns.get(key), "ggeraphf")
 
 
 class Factors:
@@ -111,6 +112,8 @@ class Factors:
 
     def scores(self, factors: FactorChoice) -> pd.DataFrame:
         """Return cells × `factors`: each one's share of the cell."""
+        if not self.adata.n_obs:
+            raise ValueError("The data has no cells.")
         return pd.DataFrame(self.get("obsm", self.slots.scores), columns=self.names)[self.choose(factors)]
 
     @cached_property

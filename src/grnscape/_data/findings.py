@@ -8,21 +8,30 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.modality import detach
-from grnscape._data.slots import FORMAT_VERSION, FindingSlots, Slots, stored_result
+from grnscape._data.modality import store
+from grnscape._data.slots import (
+    FORMAT_VERSION,
+    FindingSlots,
+    Slots,
+    is_result,
+    missing_result,
+    require_known_format,
+    results_of,
+    stored_result,
+)
 
 
 def finding_key(adata: AnnData, tool: str, key: str, key_added: str | None = None) -> str:
     """Return where in ``uns`` to write, refusing a place that holds something else."""
     name = Slots(FindingSlots(key).of(tool) if key_added is None else key_added).key
-    if name in adata.uns and not _is_from(adata.uns[name], tool):
+    if name in adata.uns and not is_result(adata.uns[name], tool):
         raise ValueError(f"uns[{name!r}] already holds something else. Remove it, or choose another key.")
     return name
 
 
-def write_finding(adata: AnnData, name: str, tool: str, key: str, params: dict, **tables: pd.DataFrame) -> None:
-    """Store `tables`, tied to the fit under `key` and to these cells."""
-    result = {
+def finding(adata: AnnData, tool: str, key: str, params: dict, **tables: pd.DataFrame) -> dict:
+    """Return an entry for ``uns`` with `tables`, tied to the fit under `key` and to these cells."""
+    return {
         "tool": tool,
         "format_version": FORMAT_VERSION,
         "fit": {"key": key, "tool": adata.uns[key]["tool"], "fingerprint": adata.uns[key]["fingerprint"]},
@@ -30,21 +39,19 @@ def write_finding(adata: AnnData, name: str, tool: str, key: str, params: dict, 
         "params": {name: value for name, value in params.items() if value is not None},
         **{name: _storable(table) for name, table in tables.items()},
     }
-    detach(adata)
-    adata.uns[name] = result
+
+
+def write_finding(adata: AnnData, name: str, tool: str, key: str, params: dict, **tables: pd.DataFrame) -> None:
+    """Store a `finding` as ``uns[name]``."""
+    store(adata, uns={name: finding(adata, tool, key, params, **tables)})
 
 
 def stored_finding(adata: AnnData, key: str, tool: str, *, same_cells: bool = True) -> dict:
     """Return what `find_finding` finds, once sure that its fit, and its cells, are still the data's."""
     if (result := find_finding(adata, key, tool)) is None:
-        keys = list(findings_of(adata, tool))
-        remedy = f"Pass one of {keys} as `key`." if keys else f"Run `tl.{tool}` first."
-        raise KeyError(f"No result of `tl.{tool}` for {key!r}. {remedy}")
+        raise missing_result(adata, tool, key)
+    require_known_format(result, f"The result of `tl.{tool}`")
     fit = result["fit"]
-    if result["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"The result of `tl.{tool}` has the newer format {result['format_version']}. Upgrade grnscape."
-        )
     if stored_result(adata, Slots(fit["key"]), fit["tool"])["fingerprint"] != fit["fingerprint"]:
         raise ValueError(f"uns[{fit['key']!r}] was fitted again after `tl.{tool}`. Run `tl.{tool}` again.")
     if same_cells and result["cells"] != _digest_cells(adata):
@@ -54,18 +61,13 @@ def stored_finding(adata: AnnData, key: str, tool: str, *, same_cells: bool = Tr
 
 def find_finding(adata: AnnData, key: str, tool: str) -> dict | None:
     """Return the result of `tool` that is stored under `key`, or that belongs to the fit under `key`, unchecked."""
-    results = findings_of(adata, tool)
+    results = results_of(adata, tool)
     return results.get(key, results.get(FindingSlots(key).of(tool)))
-
-
-def findings_of(adata: AnnData, tool: str) -> dict[str, dict]:
-    """Return every result of `tool` by its key in ``uns``, unchecked."""
-    return {name: value for name, value in adata.uns.items() if _is_from(value, tool)}
 
 
 def stored_enrichment(adata: AnnData, of: str | None, key: str | None) -> dict:
     """Return the one result of ``tl.enrich`` that `of` and `key` leave."""
-    results = findings_of(adata, "enrich")
+    results = results_of(adata, "enrich")
     names = [
         name
         for name, result in results.items()
@@ -112,10 +114,6 @@ def require_count(argument: str, value: object) -> None:
     """Refuse a number of things that is not a positive whole number."""
     if not (isinstance(value, Integral) and int(value) >= 1):
         raise ValueError(f"`{argument}` must be a whole number of at least 1, not {value!r}.")
-
-
-def _is_from(entry: object, tool: str) -> bool:
-    return isinstance(entry, dict) and entry.get("tool") == tool
 
 
 def _digest_cells(adata: AnnData) -> str:

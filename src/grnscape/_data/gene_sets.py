@@ -1,6 +1,5 @@
 """Gene sets, from a GMT file or a dict."""
 
-import csv
 import os
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from grnscape._data.names import is_same_spelling, match_names
-from grnscape._data.tables import read_text
+from grnscape._data.tables import read_rows
 from grnscape._runtime import logger
 
 GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]]
@@ -18,7 +17,7 @@ GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]]
 def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[int, int]) -> dict[str, np.ndarray]:
     """Return each set as positions in `background`, a part of ``var``, if its size there is within `sizes`."""
     if isinstance(gene_sets, str | os.PathLike):
-        gene_sets = _parse_gmt(read_text(gene_sets))
+        gene_sets = _read_gmt(gene_sets)
     if not isinstance(gene_sets, Mapping) or not all(map(pd.api.types.is_list_like, gene_sets.values())):
         raise TypeError("`gene_sets` must be the path of a GMT file, or a dict from names to lists of genes.")
     named = {str(name): {str(gene) for gene in genes} for name, genes in gene_sets.items()}
@@ -38,14 +37,12 @@ def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[i
     return kept
 
 
-def _parse_gmt(text: str) -> dict[str, list[str]]:
+def _read_gmt(path: str | os.PathLike) -> dict[str, list[str]]:
     """Read lines of a name, a description and genes, also as a spreadsheet saves them."""
-    separator = "\t" if "\t" in text else max(";,", key=text.count)
     sets: dict[str, list[str]] = {}
-    for line in text.splitlines():
-        fields = [field.strip() for field in next(csv.reader([line], delimiter=separator), [])]
+    for fields in (rows := read_rows(path)):
         if genes := list(filter(None, fields[2:])):
             sets.setdefault(fields[0], []).extend(genes)
     if not sets:
-        raise ValueError(f"Each line of a GMT file has a name, a description and genes. This starts {text[:60]!r}.")
+        raise ValueError(f"Each line of a GMT file has a name, a description and genes. This starts {rows[:2]}.")
     return sets

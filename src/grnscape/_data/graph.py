@@ -11,7 +11,9 @@ from scipy import sparse
 from grnscape._data.counts import Counts
 from grnscape._data.genes import is_expressed, most_variable, summarise_genes
 from grnscape._data.names import match_names
+from grnscape._data.slots import is_result
 from grnscape._data.tables import read_edges
+from grnscape._genome.files import is_file
 from grnscape._ggeraphf.network import strongest_edges
 from grnscape._ggeraphf.pipeline import GraphSource
 from grnscape._runtime import blocks, logger
@@ -30,7 +32,7 @@ def read_weights(adata: AnnData, graph: GraphInput) -> sparse.csr_array | None:
     if isinstance(graph, str) and graph in adata.varp:
         weights = sparse.coo_array(adata.varp[graph].astype(np.float64))
         return _from_entries(weights.row, weights.col, weights.data, adata.n_vars)
-    if isinstance(graph, str) and not os.path.isfile(graph):
+    if isinstance(graph, str) and not is_file(graph):
         raise KeyError(f"`graph={graph!r}` is neither 'auto', a file, nor a key of varp, which has {list(adata.varp)}.")
     if not isinstance(graph, str | os.PathLike | pd.DataFrame):
         raise TypeError(
@@ -48,7 +50,7 @@ def read_weights(adata: AnnData, graph: GraphInput) -> sparse.csr_array | None:
 def fitted_tfs(adata: AnnData, graph: GraphInput, weights: sparse.csr_array) -> np.ndarray | None:
     """Return the TFs of the CeSpGRN fit that `graph` names, if it left out the pairs without one."""
     result = adata.uns.get(graph) if isinstance(graph, str) else None
-    if not (isinstance(result, dict) and result.get("tool") == "cespgrn"):
+    if not is_result(result, "cespgrn"):
         return None
     is_tf = adata.var_names.isin(np.asarray(result["genes"])[result["is_tf"]])
     return is_tf if is_tf.any() and not weights[~is_tf][:, ~is_tf].nnz else None

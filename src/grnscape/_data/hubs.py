@@ -5,8 +5,8 @@ import pandas as pd
 from anndata import AnnData
 
 from grnscape._data.design import read_labels
-from grnscape._data.findings import choose_groups, stored_finding, write_finding
-from grnscape._data.modality import Data
+from grnscape._data.findings import choose_groups, finding, stored_finding
+from grnscape._data.modality import Data, same_label, store
 from grnscape._data.networks import Networks
 from grnscape._data.slots import FindingSlots
 from grnscape._runtime import require_choice
@@ -17,9 +17,10 @@ RANKINGS = ("mean", "variance")
 
 def write_hubs(adata: AnnData, name: str, key: str, params: dict, strength: np.ndarray, counts: np.ndarray) -> None:
     """Fill the slots of ``tl.hubs``."""
-    slots = FindingSlots(key)
-    write_finding(adata, name, "hubs", key, params)
-    adata.obsm.update({slots.strength: strength, slots.n_targets: counts})
+    slots, result = FindingSlots(key), finding(adata, "hubs", key, params)
+    result["run"] = f"{result['fit']['fingerprint']}, threshold {params['threshold']}"
+    matrices = {slots.strength: strength, slots.n_targets: counts}
+    store(adata, obs={slots.hubs_run: same_label(adata, result["run"])}, obsm=matrices, uns={name: result})
 
 
 class Hubs:
@@ -29,12 +30,18 @@ class Hubs:
         result = stored_finding(rna, key, "hubs", same_cells=False)
         self.data, self.rna, self._slots = data, rna, FindingSlots(result["fit"]["key"])
         self.params, self.networks = result["params"], Networks(rna, self._slots.key)
+        self._run = result.get("run")  # which grnscape 0.1.0 did not store
 
     def values(self, measure: str) -> np.ndarray:
         """Return cells × fitted genes."""
         require_choice("measure", measure, MEASURES)
         if (name := getattr(self._slots, measure)) not in self.rna.obsm:
             raise KeyError(f"obsm[{name!r}] is gone. Run `tl.hubs` again.")
+        if np.any(self.rna.obs.get(self._slots.hubs_run) != self._run):
+            raise ValueError(
+                f"obs[{self._slots.hubs_run!r}] does not show one run of `tl.hubs` for all cells, as after "
+                "concatenating parts with different thresholds. Run `tl.hubs` again."
+            )
         return np.asarray(self.rna.obsm[name])
 
     def groups(self, only: object = None) -> dict[str, np.ndarray]:

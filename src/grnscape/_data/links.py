@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.modality import Data, detach, modality, require_writable
+from grnscape._data.modality import Data, modality, require_writable, store
 from grnscape._data.names import require_unique_genes, show
-from grnscape._data.slots import FORMAT_VERSION, PEAK_GENE, PEAK_TF
+from grnscape._data.slots import FORMAT_VERSION, PEAK_GENE, PEAK_TF, require_known_format
 
 REMEDY = "Run `pp.link_peaks` and then `pp.link_motifs`, or pass `prior=None` to `tl.cespgrn` to use RNA alone."
 
@@ -44,8 +44,7 @@ def write_links(atac: AnnData, slot: str, links: pd.DataFrame, **fields: object)
         used = table[column].cat.remove_unused_categories()
         table[column] = used.cat.rename_categories(_names(used.cat.categories))
     plain = {key: value.to_numpy(object) if isinstance(value, pd.Index) else value for key, value in fields.items()}
-    detach(atac)
-    atac.uns[slot] = {"format_version": FORMAT_VERSION, "links": table, **plain}
+    store(atac, uns={slot: {"format_version": FORMAT_VERSION, "links": table, **plain}})
 
 
 def linked_peaks(atac: AnnData) -> pd.Index:
@@ -76,8 +75,7 @@ def read_links(atac: AnnData, *, among: Iterable[str] | None = None) -> Links:
 
 def _present(atac: AnnData, slot: str) -> pd.DataFrame:
     stored = atac.uns[slot]
-    if stored["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"uns[{slot!r}] has the newer format {stored['format_version']}. Upgrade grnscape.")
+    require_known_format(stored, f"uns[{slot!r}]")
     links = stored["links"]
     if not (kept := links["peak"].isin(atac.var_names)).any():
         raise ValueError(f"The linked peaks, such as {links['peak'].iloc[0]!r}, were all renamed or removed. {REMEDY}")

@@ -25,6 +25,8 @@ def row_blocks(adata: AnnData, layer: str | None) -> Iterator[sparse.csr_array]:
     if layer is not None and layer not in adata.layers:
         raise KeyError(f"No layer {layer!r}. The data has {list(adata.layers)}.")
     matrix = adata.X if layer is None else adata.layers[layer]
+    if not adata.n_obs:
+        raise ValueError("The data has no cells.")
     if matrix is None:
         raise ValueError(f"X is empty. Pass one of {list(adata.layers)} as `layer`.")
     if isinstance(matrix, CSCDataset):

@@ -1,7 +1,8 @@
 """AnnData and MuData behind one door."""
 
 import warnings
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -32,7 +33,7 @@ def joint_rows(data: Data, rna: AnnData) -> np.ndarray | slice:
         return slice(None)
     if not data.obs_names.is_unique or not rna.obs_names.isin(data.obs_names).all():
         raise ValueError(
-            "The MuData's cell names are duplicated, or not those of its RNA. Fix them and call `update()`."
+            "The MuData's cell names are duplicated, or not those of its modalities. Fix them and call `update()`."
         )
     return data.obs_names.get_indexer(rna.obs_names)
 
@@ -44,6 +45,11 @@ def obs_column(data: Data, rna: AnnData, name: str) -> pd.Series:
     if name in data.obs:
         return data.obs[name].iloc[joint_rows(data, rna)]
     raise KeyError(f"No column {name!r} in obs. It has {list(rna.obs.columns.union(data.obs.columns, sort=False))}.")
+
+
+def same_label(adata: AnnData, label: str) -> pd.Categorical:
+    """Return a column that gives every cell one label."""
+    return pd.Categorical.from_codes(np.zeros(adata.n_obs, int), [label])
 
 
 def obs_groups(data: Data, rna: AnnData, name: str) -> pd.Categorical:
@@ -82,8 +88,27 @@ def require_writable(adata: AnnData) -> None:
         raise ValueError("A view of a backed file cannot hold results. Call `.to_memory()` on it first.")
 
 
-def detach(adata: AnnData) -> None:
-    """Turn a view into an object of its own, so that writing to it leaves the parent alone."""
+def store(adata: AnnData, **slots: Mapping[str, object]) -> None:
+    """Write entries into the named slots, all or none. An entry of None is removed.
+
+    A view becomes an object of its own first, so that its parent is left alone.
+    """
     if adata.is_view:
         with warnings.catch_warnings(action="ignore", category=ImplicitModificationWarning):
             adata.obs = adata.obs.copy()
+    places = {slot: getattr(adata, slot) for slot in slots}
+    before = {slot: {name: places[slot].get(name) for name in entries} for slot, entries in slots.items()}
+    try:
+        _assign(places, slots)
+    except BaseException:  # Ctrl-C too
+        _assign(places, before)
+        raise
+
+
+def _assign(places: dict[str, Any], slots: Mapping[str, Mapping[str, object]]) -> None:
+    for slot, entries in slots.items():
+        for name, value in entries.items():
+            if value is not None:
+                places[slot][name] = value
+            elif name in places[slot]:
+                del places[slot][name]

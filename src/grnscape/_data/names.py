@@ -10,6 +10,7 @@ from anndata import AnnData
 
 from grnscape._data.modality import Data
 from grnscape._data.tables import read_names
+from grnscape._genome.files import is_file
 from grnscape._runtime import logger
 
 Selection: TypeAlias = str | os.PathLike | Iterable[str] | Iterable[bool]
@@ -70,7 +71,7 @@ def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial:
     """Return a mask over the rows of `table` from names, one name, a file of names, a mask or a boolean column."""
     if isinstance(selection, str) and selection in table.columns:
         selection = table[selection]
-    elif isinstance(selection, str) and (selection in table.index or not os.path.isfile(selection)):
+    elif isinstance(selection, str) and (selection in table.index or not is_file(selection)):
         if selection not in table.index:
             hint = spelling_hint(pd.Index([selection]), table)
             raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
@@ -100,11 +101,20 @@ def select_cells(cells: Selection | None, data: Data, rna: AnnData) -> np.ndarra
     """Return positions among the RNA cells. Names keep their order."""
     if cells is None:
         return np.arange(rna.n_obs)
+    if isinstance(cells, str) and cells not in rna.obs:
+        cells = [cells] if cells in rna.obs_names else data.obs.get(cells, cells)
+    if data is not rna and isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells) == "boolean":
+        cells = cells[~cells.index.isin(data.obs_names.difference(rna.obs_names))]  # cells of other modalities alone
     if not isinstance(cells, str | os.PathLike | pd.Series) and isinstance(cells, Iterable):
         cells = pd.Series(list(cells))
         if pd.api.types.is_bool_dtype(cells) and not data.obs_names.equals(rna.obs_names):
             raise ValueError("The MuData and its RNA order cells differently. Pass `cells` as names or a Series.")
     mask = select(cells, rna.obs, "cells")
     if isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells.astype(object)) == "string":
+        if (named := rna.obs_names[mask]).has_duplicates:
+            raise ValueError(
+                f"Several cells are named {show(named[named.duplicated()].unique())}. "
+                "Pass a mask as `cells`, or call `obs_names_make_unique()`."
+            )
         return rna.obs_names.get_indexer_for(cells.astype(object))
     return np.flatnonzero(mask)

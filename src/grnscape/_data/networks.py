@@ -9,7 +9,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._data.modality import detach
+from grnscape._data.matrix import VALUES_PER_BLOCK
+from grnscape._data.modality import same_label, store
 from grnscape._data.names import match_names, show
 from grnscape._data.slots import FORMAT_VERSION, CespgrnSlots, stored_result
 from grnscape._data.tables import read_edges
@@ -21,13 +22,11 @@ if TYPE_CHECKING:
 
 Edges: TypeAlias = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
 
-VALUES_PER_BLOCK = 4_000_000
-
 
 def write_networks(
     adata: AnnData, slots: CespgrnSlots, fit: "Fit", genes: np.ndarray, prior: "Prior", params: dict
 ) -> None:
-    """Fill every slot. All values are built first, so that an interruption leaves the object as it was."""
+    """Fill every slot."""
     names, positions = adata.var_names[genes].to_numpy(dtype=object), np.flatnonzero(genes)
     digest = hashlib.sha256("\0".join(names).encode())
     for array in (fit.networks.data, fit.mixing.data, fit.mixing.indices):
@@ -43,6 +42,7 @@ def write_networks(
         "genes": names,
         "is_tf": np.zeros(len(names), bool) if prior.is_tf is None else prior.is_tf,
         "regulates": sparse.csr_matrix(prior.regulates),
+        "n_links": count_links(prior),
         "networks": sparse.csr_matrix(fit.networks),
         "members": pd.DataFrame(fit.members, columns=["population", width, "penalty", "trust", "weight"]).rename(
             index=str
@@ -53,26 +53,23 @@ def write_networks(
         slots.converged: fit.converged,
         slots.sample_size: fit.sample_size.astype(np.float32),
         slots.population: pd.Categorical.from_codes(fit.population, np.arange(fit.population.max() + 1).astype(str)),
-        slots.fingerprint: pd.Categorical.from_codes(np.zeros(adata.n_obs, int), [fingerprint]),
+        slots.fingerprint: same_label(adata, fingerprint),
     }
     matrices = {slots.key: sparse.csr_matrix(fit.mixing), slots.embedding: fit.embedding()}
     symmetric = _symmetric(mean, positions, adata.n_vars)
+    store(adata, obs=columns, obsm=matrices, varp={slots.key: symmetric}, uns={slots.key: result})
 
-    detach(adata)
-    for name, column in columns.items():
-        adata.obs[name] = column
-    adata.obsm.update(matrices)
-    adata.varp[slots.key] = symmetric
-    adata.uns[slots.key] = result
+
+def count_links(prior: "Prior") -> int:
+    """Return the prior's number of paths from a TF to a gene, which tells a refit whether it has the same prior."""
+    return 0 if prior.links is None else int(prior.links.nnz)
 
 
 def write_stability(adata: AnnData, key: str, shares: np.ndarray, params: dict) -> None:
-    """Store a value for each pair inside the fit, so that a new fit replaces it."""
-    n_genes = len(adata.uns[key]["genes"])
-    matrix = _symmetric(shares.astype(np.float32), np.arange(n_genes), n_genes)
-    result = {**adata.uns[key], "stability": matrix, "stability_params": params}
-    detach(adata)
-    adata.uns[key] = result
+    """Store a value for each pair of fitted genes, given in the order of ``var``, where a new fit replaces it."""
+    places = pd.Index(adata.uns[key]["genes"]).get_indexer(adata.var_names)
+    matrix = _symmetric(shares.astype(np.float32), places[places >= 0], places.max() + 1)
+    store(adata, uns={key: {**adata.uns[key], "stability": matrix, "stability_params": params}})
 
 
 def _symmetric(values: np.ndarray, genes: np.ndarray, size: int) -> sparse.csr_matrix:
@@ -97,6 +94,11 @@ class Networks:
         self.mixing = sparse.csr_array(adata.obsm[key])
         self.first, self.second = np.triu_indices(len(self.genes), 1)
 
+    def require_genes(self, adata: AnnData) -> None:
+        """Refuse data that has lost some of the fitted genes."""
+        if len(lost := self.genes.difference(adata.var_names)):
+            raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.cespgrn` again.")
+
     def mean(self, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Return each pair's mean weight over `cells`."""
         return np.asarray(self.mixing[cells].mean(axis=0, dtype=np.float64), np.float32) @ self.anchors
@@ -105,6 +107,10 @@ class Networks:
         """Return the pairs that have a weight in any of `cells`."""
         anchors = np.unique(self.mixing[cells].indices)
         return np.flatnonzero(np.bincount(self.anchors[anchors].indices))
+
+    def with_tf(self) -> np.ndarray:
+        """Return a mask of the pairs that have a TF, or of all if no TF is known."""
+        return self.is_tf[self.first] | self.is_tf[self.second] | ~self.is_tf.any()
 
     def weights(self, pairs: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Multiply out `cells` × `pairs`."""

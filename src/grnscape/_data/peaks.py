@@ -3,7 +3,7 @@
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.names import show, spelling_hint
+from grnscape._data.names import is_same_spelling, show, spelling_hint
 from grnscape._genome.intervals import parse_peaks
 from grnscape._runtime import logger
 
@@ -21,21 +21,15 @@ def peak_intervals(names: pd.Index) -> pd.DataFrame:
     return peaks
 
 
-def match_genes(names: pd.Series, rna: AnnData, argument: str, *, ignore_case: bool = False) -> pd.Series:
-    """Return each name as the RNA spells it, or NaN. No match at all is refused."""
-    spellings = {gene: gene for gene in rna.var_names}
-    if ignore_case:
-        alike = rna.var_names.groupby(rna.var_names.str.casefold())
-        for name in set(names).difference(spellings):
-            if len(genes := alike.get(name.casefold(), [])) > 1:
-                raise ValueError(f"Without case, {name!r} in `{argument}` could be any of {show(genes)}. Rename it.")
-            if len(genes):
-                spellings[name] = genes[0]
-    matched = names.map(spellings)
-    if matched.isna().all():
-        given = pd.Index(names.unique())
-        raise KeyError(f"The RNA has none of the genes in `{argument}`: {show(given)}. {spelling_hint(given, rna.var)}")
-    return matched
+def match_genes(names: pd.Series, rna: AnnData, argument: str) -> pd.Series:
+    """Return each name that the RNA has, or NaN. Names that match by chance alone, or not at all, are refused."""
+    if not is_same_spelling(given := pd.Index(names.unique()), rna.var_names):
+        lost = given[~given.isin(rna.var_names)]
+        share = "none" if len(lost) == len(given) else "few"
+        raise KeyError(
+            f"The RNA has {share} of the genes in `{argument}`: it lacks {show(lost)}. {spelling_hint(lost, rna.var)}"
+        )
+    return names.where(names.isin(rna.var_names))
 
 
 def match_peaks(names: pd.Series, atac: AnnData, argument: str) -> pd.Series:

@@ -70,8 +70,8 @@ def read_knowledge(data: Data, rna: AnnData, tfs: Selection | None, prior: Prior
     if not (isinstance(prior, str) and prior == "auto"):
         edges = read_edges(prior, "prior")
         match_names(pd.concat([edges["source"], edges["target"]]), rna.var, "prior", partial=True)
-        if isinstance(prior, pd.DataFrame) and "directed" in prior:  # as `get.network` gives it
-            either_way = edges[~prior["directed"].to_numpy(bool)]
+        if "directed" in edges:  # as `get.network` gives it
+            either_way = edges[~edges["directed"]]
             edges = pd.concat([edges, either_way.rename(columns={"source": "target", "target": "source"})])
         edges = edges[edges["weight"] != 0] if "weight" in edges else edges
         return Knowledge(rna, is_tf, edges.reset_index(drop=True))

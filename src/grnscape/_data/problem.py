@@ -13,8 +13,8 @@ from grnscape._cespgrn.size import peak_bytes
 from grnscape._data.expression import Expression
 from grnscape._data.matrix import matrix_name
 from grnscape._data.modality import Data, obs_groups, obsm_array
-from grnscape._data.names import Selection, match_names, require_unique_genes, select
-from grnscape._data.networks import Networks
+from grnscape._data.names import Selection, require_unique_genes, select
+from grnscape._data.networks import Networks, count_links
 from grnscape._data.prior import PriorSource, read_knowledge
 from grnscape._data.signed import check_signed
 from grnscape._data.space import read_positions
@@ -103,13 +103,15 @@ def reread_problem(data: Data, rna: AnnData, key: str, n_jobs: int | None) -> tu
     sources = Sources(**{field.name: params[field.name] for field in fields(Sources) if field.name in params})
     given = {field.name: params.get(field.name) for field in fields(Settings)}
     settings = PRESETS[given.pop("preset")].override(**given)
-    match_names(networks.genes, rna.var, "the fitted genes", partial=False)
-    if not rna.var_names[rna.var_names.isin(networks.genes)].equals(networks.genes):
-        raise ValueError("The genes were reordered after the fit. Run `tl.cespgrn` again.")
-    if isinstance(prior := params.get("prior"), str) and isinstance(data, AnnData):
-        raise ValueError("The fit took its prior from ATAC. Pass the MuData, not its RNA alone.")
+    networks.require_genes(rna)
+    if isinstance(prior := params.get("prior"), str) and sources.atac_mod not in getattr(data, "mod", {}):
+        raise ValueError(
+            f"The fit took its prior from the modality {sources.atac_mod!r}. Pass the MuData that has it by that name."
+        )
     tfs = networks.genes[networks.is_tf] if networks.is_tf.any() else None
     problem = read_problem(data, rna, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
+    if "n_links" in networks.result and networks.result["n_links"] != count_links(problem.prior):
+        raise ValueError("The peaks or their links were changed after the fit. Run `tl.cespgrn` again.")
     if problem.kind == "signed" and params["values"] != "signed":
         raise ValueError(
             f"{matrix_name(sources.layer)} was scaled after the fit. Restore it, or run `tl.cespgrn` again."

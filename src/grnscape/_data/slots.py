@@ -1,6 +1,7 @@
 """The name of every slot that grnscape writes."""
 
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from anndata import AnnData
 
@@ -102,6 +103,11 @@ class FindingSlots(Slots):
         return f"{self.key}_{of}_enrichment"
 
     @property
+    def hubs_run(self) -> str:
+        """In ``obs``: the fit and the threshold behind each cell's rows of `strength` and `n_targets`."""
+        return f"{self.key}_hubs_run"
+
+    @property
     def strength(self) -> str:
         """In ``obsm``: the total absolute weight of each gene's edges."""
         return f"{self.key}_strength"
@@ -110,6 +116,31 @@ class FindingSlots(Slots):
     def n_targets(self) -> str:
         """In ``obsm``: the number of each gene's edges above a threshold."""
         return f"{self.key}_n_targets"
+
+
+def is_result(entry: object, tool: str) -> TypeGuard[dict]:
+    """Whether `tool` wrote this entry of ``uns``."""
+    return isinstance(entry, dict) and entry.get("tool") == tool
+
+
+def results_of(adata: AnnData, tool: str) -> dict[str, dict]:
+    """Return every result of `tool` by its key in ``uns``, unchecked."""
+    return {key: entry for key, entry in adata.uns.items() if is_result(entry, tool)}
+
+
+def missing_result(adata: AnnData, tool: str, key: str) -> KeyError:
+    """Return the error for a `key` that finds no result of `tool`."""
+    keys = list(results_of(adata, tool))
+    remedy = f"Pass one of {keys} as `key`." if keys else f"Run `tl.{tool}` first."
+    return KeyError(f"No result of `tl.{tool}` for {key!r}. {remedy}")
+
+
+def require_known_format(result: dict, what: str) -> None:
+    """Refuse what a later grnscape stored."""
+    if (version := result["format_version"]) > FORMAT_VERSION:
+        raise ValueError(
+            f"{what} has the newer format {version}, and this grnscape reads up to {FORMAT_VERSION}. Upgrade grnscape."
+        )
 
 
 def require_free_key(adata: AnnData, slots: Slots, tool: str) -> None:
@@ -125,17 +156,11 @@ def require_free_key(adata: AnnData, slots: Slots, tool: str) -> None:
 def stored_result(adata: AnnData, slots: Slots, tool: str) -> dict:
     """Return ``uns[key]`` once sure that `tool` wrote it, in a known format, for all of these cells."""
     result = adata.uns.get(slots.key)
-    if not isinstance(result, dict) or result.get("tool") != tool:
+    if not is_result(result, tool):
         if slots.fingerprint in adata.obs and result is None:
             raise KeyError(f"uns[{slots.key!r}] was dropped, as `anndata.concat` does. Run `tl.{tool}` again.")
-        keys = [key for key, value in adata.uns.items() if isinstance(value, dict) and value.get("tool") == tool]
-        remedy = f"Pass one of {keys} as `key`." if keys else f"Run `tl.{tool}` first."
-        raise KeyError(f"No result of `tl.{tool}` under {slots.key!r}. {remedy}")
-    if result["format_version"] > FORMAT_VERSION:
-        raise ValueError(
-            f"uns[{slots.key!r}] has format {result['format_version']}, and this grnscape reads up to "
-            f"{FORMAT_VERSION}. Upgrade grnscape."
-        )
+        raise missing_result(adata, tool, slots.key)
+    require_known_format(result, f"uns[{slots.key!r}]")
     if slots.fingerprint not in adata.obs:
         raise KeyError(f"obs[{slots.fingerprint!r}], which ties cells to their fit, is gone. Run `tl.{tool}` again.")
     if (adata.obs[slots.fingerprint] != result["fingerprint"]).any():

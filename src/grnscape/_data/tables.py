@@ -5,6 +5,7 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -22,30 +23,45 @@ TITLE_ROWS = 20
 LONGEST_HEADER = 100_000
 SPARE_FIELDS = 3  # a row may trail this many separators
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-NAME_LIST = {"gene": ["genes", "tf", "tfs", "symbol", "genename", "genesymbol", "name"]}
+NAME_LIST = {"gene": ["genes", "tf", "tfs", "symbol", "genename", "genesymbol", "hgncsymbol", "mgisymbol", "name"]}
+UNNAMED_COLUMN = (["", "x"], ["", "0"])  # the headers under which R and pandas save a vector
+FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
 ALL_DIGITS = "|".join(rf"[0-9]\.[0-9]{{{power},}}E\+0{power}" for power in range(10))  # 1.25E+02, but not 1.2E+02
 WHOLE = rf"[0-9]{{1,15}}(?:[.,]0+)?|[0-9](?:\.[0-9]+)?e\+0[0-9]|{ALL_DIGITS}"  # R's 1e+06, in lower case, is exact
 GROUPED = r"[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,4}"
 
 
 def read_text(path: str | os.PathLike) -> str:
-    """Return the text of a UTF-8 file, which may be gzipped."""
+    """Return the text of a UTF-8 file, which may be gzipped, with accents composed and no Markdown fence."""
     if Path(path).suffix.lower() in WORKBOOKS:
         raise ValueError(f"{os.fspath(path)!r} is a workbook. Save the sheet as CSV UTF-8, or read it with pandas.")
     with open_text(path, "CSV or plain text") as file:
-        return file.read()
+        text = unicodedata.normalize("NFC", file.read())
+    return re.sub(r"(?m)^```\w*$", "", text) if "```" in text else text
+
+
+def read_rows(path: str | os.PathLike) -> list[list[str]]:
+    """Return the trimmed fields of each line that is no comment. Lines may differ in length."""
+    lines = [line for line in read_text(path).splitlines() if not line.startswith(("#", "sep="))]
+    text = "".join(lines)
+    separator = "\t" if "\t" in text else max(";,|", key=text.count)
+    rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
+    return [fields for row in rows if any(fields := [field.strip() for field in row])]
 
 
 def read_names(path: str | os.PathLike) -> list[str]:
-    """Return a file's column of genes under its header or, without one, the first field of each line."""
-    lines = (re.split("[\t;,|]", line) for line in read_text(path).splitlines())
-    rows = [[field.strip().strip('"').strip() for field in line] for line in lines]
-    rows, column = [row for row in rows if any(row) and not row[0].startswith(("#", "sep="))], 0
+    """Return a file's column of genes under its header or, without one, its first column or its only line."""
+    rows, column = read_rows(path), 0
     titles = len(list(itertools.takewhile(lambda row: " " in row[0], rows[:TITLE_ROWS])))
     for number, header in enumerate(rows[: titles + 1]):
         if found := _find_columns(header, NAME_LIST):
             rows, column = [row for row in rows[number:] if row != header], found["gene"]
             break
+    else:
+        if len(rows) == 1:
+            return list(filter(None, rows[0]))
+        if rows and rows[0] in UNNAMED_COLUMN:
+            rows, column = rows[1:], 1
     return [row[column] for row in rows if column < len(row) and row[column]]
 
 
@@ -110,11 +126,18 @@ def as_positions(column: pd.Series, argument: str) -> pd.Series:
 
 
 def read_edges(table: Table, argument: str) -> pd.DataFrame:
-    """Return an edge table as ``source``, ``target`` and, if it has one, ``weight``."""
+    """Return an edge table as ``source``, ``target`` and, if it has them, ``weight`` and ``directed``."""
     ends = {"source": ["tf", "regulator", "from", "gene1"], "target": ["targetgene", "gene", "to", "gene2"]}
-    edges = read_table(table, argument, ends, {"weight": ["importance", "score", "mor"]})
+    edges = read_table(table, argument, ends, {"weight": ["importance", "score", "mor"], "directed": []})
     if "weight" in edges:
         edges["weight"] = as_numbers(edges["weight"], argument)
+    if "directed" in edges:
+        flags = edges["directed"].str.casefold().map(FLAGS)
+        if (bad := flags.isna()).any():
+            raise ValueError(
+                f"`{argument}` has {edges['directed'][bad].iloc[0]!r} under directed. Write True or False."
+            )
+        edges["directed"] = flags
     return edges
 
 

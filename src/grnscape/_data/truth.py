@@ -5,6 +5,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
+from grnscape._data.names import show
 from grnscape._data.networks import pair_index
 
 
@@ -15,13 +16,15 @@ def read_truth(adata: AnnData, name: str, genes: pd.Index, cells: np.ndarray) ->
         states, edges = sparse.coo_array(adata.obsm[name][cells]), adata.uns[name]
         source, target = (genes.get_indexer(edges[end])[states.col] for end in ("source", "target"))
     elif name in adata.obsm and np.prod(adata.obsm[name].shape[1:]) == n_genes**2:
-        if not adata.var_names[adata.var_names.isin(genes)].equals(genes):
+        if list(adata.var_names[adata.var_names.isin(genes)]) != list(genes):
             raise ValueError(
                 f"The genes were reordered after the fit, so they no longer name the axes of obsm[{name!r}]."
             )
         states = sparse.coo_array(adata.obsm[name][cells].reshape(len(cells), -1))
         source, target = genes.get_indexer(adata.var_names)[np.array(np.divmod(states.col, n_genes))]
     elif name in adata.varp:
+        if len(lost := genes.difference(adata.var_names)):
+            raise KeyError(f"varp[{name!r}] has lost the fitted genes {show(lost)}. Score the fit before subsetting.")
         network = sparse.coo_array(adata.varp[name])
         states = sparse.coo_array(np.tile(network.data, (len(cells), 1)))
         source, target = genes.get_indexer(adata.var_names)[np.array(network.coords)[:, states.col]]

@@ -47,6 +47,8 @@ def _records(name: str) -> Generator[tuple[str, bytearray], None, None]:
     with open_bytes(name, "a FASTA") as file:
         if not (line := file.readline().removeprefix(BOM_UTF8)).startswith(b">"):
             raise ValueError(f"{name!r} is not a FASTA, which starts with '>'. It starts {line[:20]!r}.")
+        if b"\r" in line.rstrip():
+            raise ValueError(f"{name!r} ends its lines with a carriage return alone. Save it with Unix line endings.")
         header, bases = line[1:], bytearray()
         while block := file.read(BYTES_PER_READ) + file.readline():
             rest, *records = (b"\n" + block).split(b"\n>") if b">" in block else [block]

@@ -10,12 +10,17 @@ from pathlib import Path
 from typing import Any, TextIO
 
 
+def is_file(path: str | os.PathLike) -> bool:
+    """Whether `open_bytes` would find this file."""
+    return os.path.isfile(os.path.expanduser(path))
+
+
 @contextmanager
 def open_bytes(path: str | os.PathLike, kind: str) -> Iterator[Any]:
     """Open a file, which may be gzipped, and refuse one that is missing or damaged. `kind` is what it should be."""
-    name, path = os.fspath(path), Path(path).expanduser()
-    if not path.is_file():
+    if not is_file(name := os.fspath(path)):
         raise ValueError(f"There is no file {name!r}.")
+    path = Path(path).expanduser()
     try:
         with (gzip.open if path.suffix.lower() in (".gz", ".bgz") else open)(path, "rb") as file:
             yield file

@@ -14,6 +14,7 @@ from grnscape._runtime import require_extra
 Motifs: TypeAlias = str | os.PathLike | Iterable[str | os.PathLike]
 
 BASES = "ACGT"
+RELEASE = re.compile(r"JASPAR\d{4}")
 DEFAULT_RELEASE = "JASPAR2024"
 DEFAULT_SITES = 20  # behind a matrix of probabilities that does not say, as in MEME
 DECORATION = re.compile(r"[._]?\bMA\d{4}\.\d+[._]?|\(var\.\d+\)|\.H\d\d[A-Z]+\..*")  # of JASPAR's and HOCOMOCO's names
@@ -30,11 +31,20 @@ class Motif:
 
 def read_motifs(motifs: Motifs | None) -> list[Motif]:
     """Return the motifs of each file, and the core vertebrate motifs of each named JASPAR release."""
+    return [motif for source in _sources(motifs) for motif in _read_source(source)]
+
+
+def are_releases(motifs: Motifs | None) -> bool:
+    """Whether all motifs come from JASPAR releases, and none from a file."""
+    return all(map(RELEASE.fullmatch, _sources(motifs)))
+
+
+def _sources(motifs: Motifs | None) -> list[str]:
     if motifs is None or isinstance(motifs, str | os.PathLike):
         motifs = [motifs or DEFAULT_RELEASE]
     if not isinstance(motifs, list | tuple) or not motifs or not all(isinstance(m, str | os.PathLike) for m in motifs):
         raise TypeError(f"`motifs` must be a path, a release such as {DEFAULT_RELEASE!r}, or a list of them.")
-    return [motif for source in motifs for motif in _read_source(os.fspath(source))]
+    return [os.fspath(source) for source in motifs]
 
 
 def split_dimer(name: str) -> list[str]:
@@ -43,7 +53,7 @@ def split_dimer(name: str) -> list[str]:
 
 
 def _read_source(source: str) -> list[Motif]:
-    if re.fullmatch(r"JASPAR\d{4}", source):
+    if RELEASE.fullmatch(source):
         return _fetch_release(source)
     with open_text(source, "JASPAR or MEME text") as file:
         text = file.read()

@@ -7,7 +7,7 @@ from anndata import AnnData
 from grnscape._data.links import read_links
 from grnscape._data.matrix import matrix_name, row_blocks
 from grnscape._data.modality import Data, modality, obs_column
-from grnscape._data.names import match_names
+from grnscape._data.names import match_names, show
 from grnscape._runtime import logger
 
 COLUMNS = ["tf", "gene", "peak", "distance", "motif", "score"]
@@ -62,6 +62,8 @@ def evidence(
     rna, atac = modality(data, rna_mod), modality(data, atac_mod, "atac_mod")
     if rna is not atac:
         match_names([source, target], rna.var, "source, target", partial=False)
+    elif source in atac.var_names:
+        raise TypeError("This AnnData holds genes, not peaks. Pass the MuData.")
     links = read_links(atac, among=[source, target])
     for tf, gene in ((source, target), (target, source)):
         if tf in links.known_tfs and gene not in links.located_genes:
@@ -75,16 +77,30 @@ def evidence(
     is_open = _open_cells(atac, found["peak"], layer)
     found["open"] = is_open.mean().to_numpy()
     if groupby is not None:
-        groups = atac.obs[groupby] if groupby in atac.obs else obs_column(data, rna, groupby)
-        for group, cells in is_open.groupby(groups.reindex(atac.obs_names), observed=True):
+        for group, cells in is_open.groupby(pd.Categorical(_atac_groups(data, rna, atac, groupby)), observed=True):
             found[f"open_{group}"] = cells.mean().to_numpy()
     return found
+
+
+def _atac_groups(data: Data, rna: AnnData, atac: AnnData, column: str) -> pd.Series:
+    """Return each ATAC cell's group, from its own ``obs``, the MuData's or the RNA's."""
+    if column in atac.obs or column in data.obs:
+        return obs_column(data, atac, column)
+    groups = obs_column(data, rna, column)
+    joinable = rna.obs_names.is_unique and rna.obs_names.isin(atac.obs_names).any()
+    if not (joinable or rna.obs_names.equals(atac.obs_names)):
+        raise ValueError(
+            f"The RNA's obs[{column!r}] cannot be joined to the ATAC by name: RNA has {show(rna.obs_names[:2])}, and "
+            f"ATAC {show(atac.obs_names[:2])}. Give each cell one unique name in both."
+        )
+    return groups.reindex(atac.obs_names)
 
 
 def _open_cells(atac: AnnData, peaks: pd.Series, layer: str | None) -> pd.DataFrame:
     """Return cells × `peaks`: whether the peak was seen."""
     columns, repeats = np.unique(atac.var_names.get_indexer(peaks), return_inverse=True)
-    values = np.vstack([block.toarray() for block in row_blocks(atac[:, columns], layer)])
+    whole = atac.to_memory() if atac.isbacked and atac.is_view else atac  # anndata takes no view of a backed view
+    values = np.vstack([block.toarray() for block in row_blocks(whole[:, columns], layer)])
     if (values < 0).any():
         raise ValueError(f"The ATAC {matrix_name(layer)} is scaled, so closed peaks are not 0. Pass counts as `layer`.")
-    return pd.DataFrame(values[:, repeats] > 0, index=atac.obs_names)
+    return pd.DataFrame(values[:, repeats] > 0)

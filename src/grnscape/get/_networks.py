@@ -86,7 +86,7 @@ def edges(
         obs=obs.iloc[rows].copy(),
         var=var.set_axis(make_index_unique(edge_labels(var))),
         obsm={name: np.asarray(array)[rows] for name, array in obsm.items() if isinstance(array, np.ndarray)},
-        uns={name: list(colours) for name, colours in rna.uns.items() if name.endswith("_colors")},
+        uns={name: list(colours) for name, colours in {**data.uns, **rna.uns}.items() if name.endswith("_colors")},
     )
 
 

@@ -1,10 +1,14 @@
 """Accuracy of edge weights against a known truth."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.metrics import average_precision_score
 
+from grnscape._data.findings import require_count
 from grnscape._data.modality import Data, modality
 from grnscape._data.networks import Networks
 from grnscape._data.truth import read_truth
@@ -104,10 +108,10 @@ def evaluate(
     -------
     ``average_precision``, ``early_precision``, ``tracking``, and ``chance``: either precision of a random ranking.
     """
+    require_count("n_cells", n_cells)
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
-    is_tf = networks.is_tf if networks.is_tf.any() else ~networks.is_tf
-    pairs = np.flatnonzero(is_tf[networks.first] | is_tf[networks.second])
+    pairs = np.flatnonzero(networks.with_tf())
     few, many = (np.linspace(0, rna.n_obs - 1, min(n, rna.n_obs)).astype(int) for n in (n_cells, TRACKED_CELLS))
     weights, true = networks.weights(pairs, few), read_truth(rna, truth, networks.genes, few)[:, pairs].toarray()
     states = read_truth(rna, truth, networks.genes, many)[:, pairs]
@@ -123,13 +127,18 @@ def evaluate(
 
 
 def _aligned(weights: ArrayLike, truth: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    sizes, true = np.abs(np.atleast_2d(weights)), np.atleast_2d(truth) != 0
+    sizes, true = _dense(weights, "weights"), _dense(truth, "truth")
     if sizes.ndim != 2 or true.ndim != 2 or sizes.shape[1] != true.shape[1] or len({len(sizes), len(true)} - {1}) > 1:
         raise ValueError(f"`weights` and `truth` must be pairs, or cells × pairs. Got {sizes.shape} and {true.shape}.")
-    if not np.isfinite(sizes).all():
-        raise ValueError("`weights` has NaN or inf.")
-    sizes, true = np.broadcast_arrays(sizes, true)
+    sizes, true = np.broadcast_arrays(np.abs(sizes), true != 0)
     return sizes, true
+
+
+def _dense(values: Any, argument: str) -> np.ndarray:
+    array = np.atleast_2d(np.asarray(values.toarray() if sparse.issparse(values) else values, float))
+    if not np.isfinite(array).all():
+        raise ValueError(f"`{argument}` has NaN or inf. Set absent edges to 0.")
+    return array
 
 
 def _cells_with_edges(weights: ArrayLike, truth: ArrayLike) -> list[tuple[np.ndarray, np.ndarray]]:

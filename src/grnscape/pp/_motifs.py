@@ -7,7 +7,7 @@ from grnscape._data.links import linked_peaks, multiome, write_links
 from grnscape._data.modality import Data
 from grnscape._data.slots import PEAK_TF
 from grnscape._data.tables import Table
-from grnscape._genome.motifs import Motifs, read_motifs
+from grnscape._genome.motifs import Motifs, are_releases, read_motifs
 from grnscape._runtime import count_workers, logger
 
 
@@ -18,7 +18,7 @@ def link_motifs(
     motifs: Motifs | None = None,
     table: Table | None = None,
     pvalue: float = 5e-5,
-    ignore_case: bool = False,
+    ignore_case: bool | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     n_jobs: int | None = None,
@@ -42,8 +42,8 @@ def link_motifs(
     pvalue
         How often random bases may match a motif, at one position of one strand. A motif's best word always matches.
     ignore_case
-        Whether a TF that matches no gene exactly may match one in another case. JASPAR names each motif after the
-        species it was measured in, so ``Sox2`` stands for human ``SOX2`` only with this.
+        Whether a TF that matches no gene exactly may match one in another case. By default it may for JASPAR
+        releases, whose motif ``Sox2`` stands for human ``SOX2`` too, and not for your own files and tables.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -70,11 +70,11 @@ def link_motifs(
     count_workers(n_jobs)
 
     if table is not None and genome is None and motifs is None:
-        links, tfs = link_table(table, rna, atac, ignore_case)
+        links, tfs = link_table(table, rna, atac, bool(ignore_case))
         scan = {}
     elif table is None and genome is not None:
         peaks, collection = linked_peaks(atac), read_motifs(motifs)
-        tfs = motif_owners(collection, rna, ignore_case)
+        tfs = motif_owners(collection, rna, are_releases(motifs) if ignore_case is None else ignore_case)
         sequences = peak_sequences(genome, peaks)
         links = link_sequences(sequences, collection, tfs, pvalue, n_jobs)
         scan = {"pvalue": pvalue, "scanned_peaks": peaks, "had_sequence": peaks.isin(sequences.index)}
