@@ -2,9 +2,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from scipy.spatial.distance import cdist
 
 import grnscape as gs
-from grnscape.pl._cells import smooth_curve
+from grnscape.pl._curves import smooth_curve
 
 
 @pytest.fixture
@@ -22,8 +23,8 @@ def test_pseudotime_has_points_and_a_curve_for_each_branch(fitted, edge, weights
     fitted.uns["branch_colors"] = ["#112233", "#445566"]
     ax = gs.pl.edge_pseudotime(fitted, edge, pseudotime="pseudotime", branch_key="branch")
     assert "Left out 2 of 400" in caplog.text
-    assert [line.get_color() for line in ax.lines] == ["#112233", "#445566"]
-    for branch, points, curve in zip("AB", ax.collections, ax.lines, strict=True):
+    assert [line.get_color() for line in ax.lines[:2]] == ["#112233", "#445566"]
+    for branch, points, curve in zip("AB", ax.collections, ax.lines[:2], strict=True):
         cells = (fitted.obs["branch"] == branch) & np.isfinite(fitted.obs["pseudotime"])
         np.testing.assert_allclose(points.get_offsets(), np.c_[fitted.obs["pseudotime"][cells], weights[cells]])
         assert weights[cells].min() <= curve.get_ydata().min() < curve.get_ydata().max() <= weights[cells].max()
@@ -57,9 +58,36 @@ def test_a_panel_for_each_edge_and_slide(fitted, edge):
     fitted.obsm["spatial"] = np.random.default_rng(0).random((400, 2))
     figure = gs.pl.edge_spatial(fitted, [edge, ("gene0", "gene1")], library_key="branch")
     assert isinstance(figure, Figure)
-    assert [ax.get_title() for ax in figure.axes[2:4]] == ["gene0-gene1, A", "gene0-gene1, B"]
+    assert [ax.get_title() for ax in figure.axes[2:4]] == ["gene0–gene1, A", "gene0–gene1, B"]
     with pytest.raises(ValueError, match="one panel"):
-        gs.pl.edge_spatial(fitted, [edge, edge], ax=figure.axes[0])
+        gs.pl.edge_spatial(fitted, [edge, ("gene0", "gene1")], ax=figure.axes[0])
+
+
+def test_an_edge_given_twice_is_drawn_once(fitted, edge):
+    figure = gs.pl.edge_embedding(fitted, [edge, ("gene0", "gene1"), edge[::-1], edge], basis="cespgrn")
+    assert [ax.get_title() for ax in figure.axes] == ["–".join(edge), "gene0–gene1"]
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_a_colour_bar_is_no_taller_than_a_flat_tissue(fitted, edge, layout):
+    fitted.obsm["spatial"] = np.random.default_rng(0).random((400, 2)) * [5, 1]
+    figure, ax = plt.subplots(layout=layout)
+    bar = gs.pl.edge_spatial(fitted, edge, ax=ax).collections[0].colorbar.ax
+    figure.draw_without_rendering()
+    assert 0.5 < bar.bbox.height / ax.bbox.height < 1.05
+    assert ax.bbox.x1 < bar.bbox.x0 < bar.get_tightbbox().x1 < figure.bbox.x1
+
+
+def test_of_many_cells_only_hidden_ones_are_left_out(fitted, edge, weights, monkeypatch):
+    monkeypatch.setattr("grnscape.pl._maps.MOST_DOTS", 100)
+    points = fitted.obsm["X_umap"] = np.random.default_rng(0).random((400, 2))
+    points[[17, 230]] = [50, 0], [0, 50]
+    [dots] = gs.pl.edge_embedding(fitted, edge).collections
+    distances = cdist(points, dots.get_offsets())
+    assert distances.shape[1] <= 100
+    assert distances.min(axis=1).max() < 50 / 280
+    np.testing.assert_allclose(dots.get_array(), weights[distances.argmin(axis=0)])
+    assert dots.norm.vmax == pytest.approx(np.abs(weights).max())
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,16 @@
+from itertools import combinations
+
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from findings.planted import fit
+from matplotlib.path import Path
+from matplotlib.text import Text
 from mudata import MuData
 
 import grnscape as gs
+from grnscape.pl._layout import route_edges
 
 
 def labels(ax):
@@ -16,8 +22,12 @@ def test_heatmap_shows_the_called_edges_in_time(analysed):
     edges = gs.get.edges(analysed, edges=gs.get.rewiring(analysed).head(6))[
         analysed.obs["pseudotime"].argsort().to_numpy()
     ]
-    expected = edges[:, labels(ax)].X.reshape(100, 15, 6).mean(axis=1).T
-    np.testing.assert_allclose(ax.images[0].get_array(), expected, atol=1e-5)
+    expected = edges[:, [label.replace("–", "-") for label in labels(ax)]].X.reshape(100, 15, 6).mean(axis=1).T
+    peaks = np.abs(expected).max(axis=1)
+    np.testing.assert_allclose(ax.images[0].get_array(), expected / peaks[:, None], atol=1e-4)
+    written = [float(label.replace("−", "-")) for label in labels(ax.child_axes[0])]
+    np.testing.assert_allclose(np.abs(written), peaks, rtol=0.05)
+    assert "scaled by row" in ax.images[0].colorbar.ax.get_ylabel()
     assert ax.images[0].norm(0) == 0.5
     with pytest.raises(ValueError, match="max_qvalue"):
         gs.pl.rewiring_heatmap(analysed, max_qvalue=0)
@@ -46,6 +56,51 @@ def test_volcano_and_enrichment(analysed):
     np.testing.assert_allclose([bar.get_width() for bar in bars], gs.get.enrichment(analysed, group="late")["effect"])
 
 
+def test_the_lines_of_a_volcano_do_not_cross(analysed):
+    ax = gs.pl.volcano(analysed, max_qvalue=1.1, n_labels=20)
+    ax.figure.draw_without_rendering()
+    lines = [Path([text.xy, text.xyann]) for text in ax.texts]
+    assert len(lines) == 20
+    assert not any(one.intersects_path(other, filled=False) for one, other in combinations(lines, 2))
+    boxes = [Text.get_window_extent(text) for text in ax.texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize("size", [None, (4, 3)])
+def test_names_in_a_network_keep_clear_of_each_other_and_of_edges(analysed, size):
+    ax = gs.pl.network(analysed, n_edges=40, ax=size and plt.subplots(figsize=size)[1])
+    ax.figure.draw_without_rendering()
+    boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+    lines = [ax.transData.transform_path(path) for path in ax.collections[0].get_paths()]
+    assert [sum(line.intersects_bbox(box, filled=False) for box in boxes) for line in lines] == [2] * 40
+
+
+def test_an_edge_bends_around_a_name():
+    centres = np.array([[20.0, 50], [100, 50], [180, 50]])
+    around, straight = route_edges(np.array([[0, 2], [0, 1]]), centres, np.full((3, 2), 8), np.array([200, 100]))
+    assert 8 < np.abs(around[:, 1] - 50).max() < 20
+    np.testing.assert_allclose(straight[:, 1], 50)
+
+
+def test_a_shared_factor_is_drawn_by_its_loadings(factorised):
+    regulons = gs.get.regulons(factorised).query("source == 'factor_1'")["target"]
+    assert labels(gs.pl.top_genes(factorised, [1, 1])) == regulons.head(10).tolist()
+    factorised.varm["ggeraphf_specificity"][:, 1] /= 2
+    loadings = factorised.varm["ggeraphf"][:, 1]
+    shares = pd.Series(loadings / loadings.sum(), factorised.var_names)[regulons].nlargest(10)
+    ax = gs.pl.top_genes(factorised, 1)
+    assert (ax.get_title(), labels(ax)) == ("factor_1 (shared)", shares.index.tolist())
+    np.testing.assert_allclose([bar.get_width() for bar in ax.patches], shares, rtol=1e-4)
+    assert labels(gs.pl.top_genes(factorised, 1, by="specificity")) == regulons.head(10).tolist()
+
+
+def test_reconstruction_counts_every_entry(factorised):
+    entries = gs.pl.reconstruction(factorised).collections[0].get_array()
+    assert entries.sum() == np.prod(factorised.shape)
+    assert entries[:, 0].sum() == (factorised.X.toarray() == 0).sum()
+
+
 def test_networks_share_a_layout_and_a_scale(analysed):
     early, late = gs.pl.compare_networks(analysed, "half", n_edges=10).axes[:2]
     assert [(text.get_text(), text.xy) for text in early.texts] == [(text.get_text(), text.xy) for text in late.texts]
@@ -54,7 +109,8 @@ def test_networks_share_a_layout_and_a_scale(analysed):
     ax = gs.pl.network(analysed, cells="cell3", n_edges=7)
     names, lines = {text.xy: text.get_text() for text in ax.texts}, ax.collections[0]
     drawn = {
-        (names[tuple(a)], names[tuple(b)]): w for (a, b), w in zip(lines.get_segments(), lines.get_array(), strict=True)
+        (names[tuple(line[0])], names[tuple(line[-1])]): w
+        for line, w in zip(lines.get_segments(), lines.get_array(), strict=True)
     }
     assert drawn == gs.get.network(analysed, cells="cell3").head(7).set_index(["source", "target"])["weight"].to_dict()
 
@@ -63,7 +119,7 @@ def test_weights_and_targets_stand_beside_expression(analysed):
     depth = np.ravel(analysed.X.sum(axis=1))
     level = np.log1p(analysed[:, "gene0"].X.toarray().ravel() / depth * np.median(depth))
     axes = gs.pl.edge_expression(analysed, ("gene9", "gene0"), pseudotime="pseudotime").axes
-    assert [ax.get_title() for ax in axes] == ["gene9-gene0", "gene9", "gene0"]
+    assert [ax.get_title() for ax in axes] == ["gene9–gene0", "gene9", "gene0"]
     np.testing.assert_allclose(axes[2].collections[0].get_offsets()[:, 1], level, rtol=1e-5)
     targets, expression = gs.pl.regulator_targets(analysed, "gene0", pseudotime="pseudotime").axes
     counts = (np.abs(gs.get.tensor(analysed)[:, 0]) > 0.05).sum(axis=1)
@@ -83,6 +139,7 @@ def test_slides_get_their_own_panels_images_and_scale():
     fit(adata, library_key="slide")
     for ax in (gs.pl.edge_spatial(adata, edge).axes[1], gs.pl.edge_expression(adata, edge).axes[3]):
         assert ax.images[0].get_array().shape == (20, 20, 3)
+        assert ax.yaxis_inverted()
         np.testing.assert_allclose(ax.collections[0].get_offsets(), 20 * adata.obsm["spatial"][100:, :2])
         np.testing.assert_allclose(ax.collections[0].get_array(), gs.get.edges(adata, edges=edge).X[100:, 0])
     assert [ax.name for ax in gs.pl.edge_expression(adata, edge, dimensions=(0, 1, 2)).axes[:6]] == ["3d"] * 6

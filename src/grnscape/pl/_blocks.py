@@ -1,17 +1,27 @@
-"""GGeraPHF's block model: the graph sorted by module, and the rates between blocks."""
+"""GGeraPHF's modules against each other: the sorted graph, rates of edges, and correlations."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from scipy import sparse
 
 from grnscape._data.factors import Factors
 from grnscape._data.modality import Data, modality
 from grnscape._runtime import blocks, require_choice
-from grnscape.pl._cells import drawn, panels
+from grnscape.pl._canvas import (
+    DIVERGING,
+    NEUTRAL,
+    colour_bar,
+    drawn,
+    palette,
+    panels,
+)
 
 GRAPHS = ("input", "refined", "sampled")
 MOST_PIXELS = 300
@@ -30,7 +40,7 @@ def adjacency(
 ) -> Axes | Figure:
     """Plot the graph over the genes that have an edge, sorted by module and then by degree.
 
-    Beyond 300 genes, a pixel is the mean of several pairs.
+    Beyond 300 genes, a pixel is the mean of several pairs. Shades follow the square root, so sparse blocks show.
 
     Parameters
     ----------
@@ -66,7 +76,7 @@ def adjacency(
     average = sparse.csr_array((1 / np.bincount(pixels)[pixels], (pixels, np.arange(len(genes)))))
     modules, starts, sizes = np.unique(fitted.modules[genes], return_index=True, return_counts=True)
 
-    axes = panels(len(names), ax, size=(4.6, 3.9))
+    axes, colours = panels(len(names), ax, size=(4.8, 4.0)), palette(len(fitted.names))
     for panel, name in zip(axes, names, strict=True):
         if name == "sampled":
             graph = _sampled(fitted, genes, np.random.default_rng(rng))
@@ -74,13 +84,17 @@ def adjacency(
             graph = (given if name == "input" else fitted.graph(key))[genes][:, genes]
         image = (average @ graph @ average.T).toarray()
         top = np.quantile(image[image > 0], 0.97) if image.any() else 1
-        shown = panel.imshow(image, cmap="Greys", vmin=0, vmax=top, extent=(0, len(genes), len(genes), 0))
-        panel.figure.colorbar(shown, ax=panel, shrink=0.7, label="probability" if name == "refined" else "density")
-        for line in (panel.vlines, panel.hlines):
-            line(starts[1:], 0, len(genes), color="C1", lw=0.6)
+        shown = panel.imshow(image, cmap="Greys", norm=PowerNorm(0.5, 0, top), extent=(0, len(genes), len(genes), 0))
+        label = "edge probability" if name == "refined" else "edge density"
+        colour_bar(panel, shown, label).ax.locator_params("y", nbins=4)
+        for module, start, size in zip(modules, starts, sizes, strict=True):
+            panel.add_patch(
+                Rectangle((start, start), size, size, fill=False, color=colours[module], clip_on=False, zorder=3)
+            )
         for axis in (panel.xaxis, panel.yaxis):
             axis.set_ticks(starts + sizes / 2, modules)
-        panel.set(title=name, xlabel="module", ylabel="module")
+        panel.spines[:].set(visible=True, color=NEUTRAL)
+        panel.set(title=f"{name} graph", xlabel="genes, by module", ylabel="genes, by module")
     return drawn(axes)
 
 
@@ -107,23 +121,48 @@ def block_matrix(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax:
         raise KeyError(
             f"uns[{key!r}] has no block matrix: the fit had no graph, or these cells were projected onto it."
         )
-    ax = factor_heatmap(result["edge_rates"], "module", "edge rate", ax, cmap="Blues", vmin=0)
-    ax.set_title(f"ρ = {result['rho']:.2g}")
+    ax = _heatmap(result["edge_rates"], "module", "edge rate", ax, cmap="Blues", vmin=0)
+    ax.set_title(f"Block model, ρ = {result['rho']:.2g}")
     return ax
 
 
-def factor_heatmap(values: np.ndarray, axis_label: str, label: str, ax: Axes | None, **style: Any) -> Axes:
+def factor_correlation(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax: Axes | None = None) -> Axes:
+    """Plot the Pearson correlation between the factors' weights, over cells.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
+    key
+        The fit's `key_added`.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw.
+
+    Returns
+    -------
+    The Axes.
+    """
+    fitted = Factors(modality(data, rna_mod), key)
+    correlations = pd.DataFrame(fitted.get("obsm", fitted.slots.embedding)).corr().to_numpy()
+    return _heatmap(correlations, "factor", "correlation", ax, cmap=DIVERGING, vmin=-1, vmax=1)
+
+
+def _heatmap(values: np.ndarray, axis_label: str, label: str, ax: Axes | None, **style: Any) -> Axes:
     """Draw a factors × factors matrix, with its values where they fit."""
-    (ax,) = panels(1, ax, size=(5.2, 4.4))
+    (ax,) = panels(1, ax, size=(5.0, 4.2))
     image = ax.imshow(values, **style)
-    ax.figure.colorbar(image, ax=ax, label=label, shrink=0.7)
+    colour_bar(ax, image, label)
+    ax.spines[:].set_visible(False)
     ticks = range(0, len(values), 1 + len(values) // (2 * MOST_LABELLED))
     ax.set(xticks=ticks, yticks=ticks, xlabel=axis_label, ylabel=axis_label)
     if len(values) <= MOST_LABELLED:
         is_dark = image.to_rgba(values)[..., :3].mean(axis=2) < 0.5
+        decimals = 3 if np.nanmax(values, initial=0) < 0.2 else 2
         for (row, column), value in np.ndenumerate(values):
-            colour, text = "white" if is_dark[row, column] else "black", f"{value:.{3 if 0 < value < 0.1 else 2}f}"
-            ax.text(column, row, text, ha="center", va="center", color=colour, size=min(9, 60 / len(values)))
+            colour, text = "white" if is_dark[row, column] else "black", f"{value:.{decimals}f}".replace("-", "−")
+            ax.text(column, row, text, ha="center", va="center", color=colour, size=min(9, 54 / len(values)))
     return ax
 
 

@@ -8,10 +8,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grnscape._data.modality import Data, modality
-from grnscape._data.networks import Edges, Networks, edge_labels
-from grnscape.pl._cells import along_pseudotime, in_space, on_embedding
-
-LABEL = "partial correlation"
+from grnscape._data.networks import Edges, Networks
+from grnscape.pl._canvas import (
+    WEIGHT_LABEL,
+    Feature,
+    drawn,
+    edge_names,
+)
+from grnscape.pl._curves import along_pseudotime
+from grnscape.pl._maps import in_space, on_embedding
 
 
 def edge_pseudotime(
@@ -31,7 +36,7 @@ def edge_pseudotime(
     data
         AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
     edges
-        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     pseudotime
         An ``obs`` column. Cells where it is NaN or infinite are left out and counted in the log.
     branch_key
@@ -49,9 +54,7 @@ def edge_pseudotime(
     """
     rna = modality(data, rna_mod)
     weights = edge_weights(rna, edges, key)
-    return along_pseudotime(
-        data, rna, weights, pseudotime=pseudotime, branch_key=branch_key, label=LABEL, signed=True, ax=ax
-    )
+    return drawn(along_pseudotime(data, rna, weights, pseudotime=pseudotime, branch_key=branch_key, ax=ax))
 
 
 def edge_spatial(
@@ -72,7 +75,7 @@ def edge_spatial(
     data
         AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
     edges
-        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     spatial_key
         The positions in ``obsm``. By default, the fit's.
     library_key
@@ -92,17 +95,9 @@ def edge_spatial(
     """
     rna = modality(data, rna_mod)
     weights, params = edge_weights(rna, edges, key), rna.uns[key]["params"]
-    return in_space(
-        data,
-        rna,
-        weights,
-        spatial_key=spatial_key or params["spatial_key"],
-        library_key=library_key or params.get("library_key"),
-        dimensions=dimensions,
-        label=LABEL,
-        signed=True,
-        ax=ax,
-    )
+    spatial_key, library_key = spatial_key or params["spatial_key"], library_key or params.get("library_key")
+    axes = in_space(data, rna, weights, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
+    return drawn(axes)
 
 
 def edge_embedding(
@@ -115,7 +110,7 @@ def edge_embedding(
     data
         AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
     edges
-        A pair of genes, a list of pairs, or a table with ``source`` and ``target``.
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     basis
         An ``obsm`` entry, with or without its ``X_``.
     key
@@ -130,11 +125,13 @@ def edge_embedding(
     The Axes for one edge, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    return on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, label=LABEL, signed=True, ax=ax)
+    return drawn(on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, ax=ax))
 
 
-def edge_weights(rna: AnnData, edges: Edges, key: str) -> pd.DataFrame:
-    """Return cells × edges, labelled as the user named them."""
+def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:
+    """Return the weights of each distinct edge, named as the user first named it."""
     networks = Networks(rna, key)
     pairs, names = networks.find(edges)
-    return pd.DataFrame(networks.weights(pairs), columns=edge_labels(names))
+    is_new = ~pd.Index(pairs).duplicated()
+    columns = zip(edge_names(names[is_new]), networks.weights(pairs[is_new]).T, strict=True)
+    return [Feature(name, weights, WEIGHT_LABEL, signed=True) for name, weights in columns]

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from grnscape._data.counts import read_counts
@@ -11,9 +12,10 @@ from grnscape._data.names import show
 from grnscape._ggeraphf import quality
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import GOOD_RHAT
-from grnscape.pl._cells import drawn, panels
+from grnscape.pl._canvas import colour_bar, drawn, panels
 
 MOST_ENTRIES = 2_000_000
+BINS = 50
 
 
 def factor_selection(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax: Axes | None = None) -> Axes:
@@ -85,14 +87,10 @@ def reconstruction(
 
     cells = np.arange(0, rna.n_obs, 1 + rna.n_obs * len(counts.genes) // MOST_ENTRIES)
     expected = state.weights[cells] @ state.loadings.T * state.effects[model.batches[cells]]
-    x, y = np.log1p(counts.matrix[cells].toarray().ravel()), np.log1p(expected.ravel())
-    top = max(x.max(), y.max())
     (ax,) = panels(1, ax, size=(5, 4.2))
-    bins = ax.hexbin(x, y, gridsize=45, bins="log", mincnt=1, extent=(0, top, 0, top), linewidths=0.1)
-    ax.figure.colorbar(bins, ax=ax, label="entries", shrink=0.7)
-    ax.axline((0, 0), slope=1, color="grey", lw=0.8)
-    title = f"R² = {fit['r2']:.3f},  y = {fit['slope']:.3f}x {fit['intercept']:+.3f}"
-    ax.set(xlabel="log(1 + observed count)", ylabel="log(1 + expected count)", title=title, aspect="equal")
+    _draw_entries(ax, counts.matrix[cells].toarray().ravel(), expected.ravel())
+    sign = "−" if fit["intercept"] < 0 else "+"
+    ax.set_title(f"R² = {fit['r2']:.3f},  y = {fit['slope']:.3f}x {sign} {abs(fit['intercept']):.3f}")
     return ax
 
 
@@ -132,3 +130,19 @@ def convergence(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna", ax: 
         panel.set_xlabel(label)
     axes[1].axvline(GOOD_RHAT, color="grey", ls="--")
     return drawn(axes)
+
+
+def _draw_entries(ax: Axes, observed: np.ndarray, expected: np.ndarray) -> None:
+    """Draw a histogram on axes of log(1 + count). Its columns hold whole counts, so that none is empty by design."""
+    top = np.ceil(max(observed.max(), expected.max())) + 1
+    rows = np.expm1(np.linspace(0, np.log1p(top), BINS + 1))
+    columns = np.unique(rows.round()) - 0.5
+    entries = np.histogram2d(observed, expected, (columns, rows))[0].T
+    mesh = ax.pcolormesh(columns, rows, np.ma.masked_equal(entries, 0), norm=LogNorm(), rasterized=True)
+    ax.plot([0, top], [0, top], color="black", lw=0.8, ls="--")
+    ticks = [0, *(10 ** np.arange(int(np.log10(top)) + 1))]
+    for set_scale in (ax.set_xscale, ax.set_yscale):
+        set_scale("function", functions=(np.log1p, np.expm1))
+    ax.set(xticks=ticks, yticks=ticks, xlim=(-0.3, top), ylim=(0, top), box_aspect=1)
+    ax.set(xlabel="observed count", ylabel="expected count")
+    colour_bar(ax, mesh, "entries")

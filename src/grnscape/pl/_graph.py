@@ -1,31 +1,40 @@
 """Drawings of networks."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+from matplotlib.patches import Patch
 
-from grnscape._data.findings import require_count
+from grnscape._data.findings import (
+    require_count,
+)
 from grnscape._data.modality import Data, modality, obs_column
 from grnscape._data.names import Selection, select
 from grnscape._data.networks import Networks
 from grnscape.get._networks import network as network_table
-from grnscape.pl._cells import drawn, literal, panels
-from grnscape.pl._edges import LABEL
+from grnscape.pl._canvas import (
+    DIVERGING,
+    NEUTRAL,
+    WEIGHT_LABEL,
+    colour_bar,
+    drawn,
+    literal,
+    panels,
+    size_in_points,
+    text_widths,
+)
+from grnscape.pl._layout import frame_for, place_boxes, route_edges
 
-SIZE = (6.6, 5.6)
-SITES_PER_GENE = 1.6
-TF_COLOUR, TARGET_COLOUR = "#ffbb78", "#dcdcdc"
+NAME_SIZE = 8.5
+MARGIN = 8
+PADDING = 0.3  # around a name, as a share of its size
+TF_COLOUR, TARGET_COLOUR = "#ffcf99", "#f2f2f2"
 
 
 def network(
@@ -59,7 +68,7 @@ def network(
     rna_mod
         The RNA modality of a MuData.
     ax
-        Where to draw.
+        Where to draw. Names shrink to fit it, whereas a new figure grows with the network.
 
     Returns
     -------
@@ -129,53 +138,45 @@ def _draw(
     ax: Axes | None,
 ) -> list[Axes]:
     require_count("n_edges", n_edges)
-    focus = (
-        networks.genes if genes is None else networks.genes[select(genes, pd.DataFrame(index=networks.genes), "genes")]
-    )
-    weights = [
-        t[t["source"].isin(focus) | t["target"].isin(focus)].set_index(["source", "target"])["weight"]
-        for _, t in tables
-    ]
+    focus = networks.genes
+    if genes is not None:
+        focus = focus[select(genes, pd.DataFrame(index=focus), "genes")]
+    touching = (table[table["source"].isin(focus) | table["target"].isin(focus)] for _, table in tables)
+    weights = [table.set_index(["source", "target"])["weight"] for table in touching]
     edges = sorted({edge for column in weights for edge in column.index[:n_edges]})
     if not edges:
         raise ValueError("These cells have no edges to draw.")
-    places = _layout(nx.Graph(edges))
-    is_tf = networks.is_tf[networks.genes.get_indexer(list(places))]
+    names, ends = np.unique(edges, return_inverse=True)
+    is_tf = networks.is_tf[networks.genes.get_indexer(names)]
+    widths = np.where(is_tf, text_widths(names, NAME_SIZE, "bold"), text_widths(names, NAME_SIZE))
+    halves = np.column_stack([widths, np.full(len(names), NAME_SIZE)]) / 2 + PADDING * NAME_SIZE
+    frame = frame_for(halves, len(edges))
+    width, height = (frame + 2 * MARGIN) / 72
+    axes = panels(len(tables), ax, size=(width + (1.2 if len(tables) == 1 else 0.7), height + 0.5))
+    centres = place_boxes(ends, halves, frame)
+    routes = dict(zip(edges, route_edges(ends, centres, halves, frame), strict=True))
     top = max(column.abs().max() for column in weights if len(column))
 
-    axes = panels(len(tables), ax, size=SIZE)
     for panel, (title, _), column in zip(axes, tables, weights, strict=True):
+        panel.set(title=literal(title), xlim=(-MARGIN, frame[0] + MARGIN), ylim=(-MARGIN, frame[1] + MARGIN))
+        panel.set(aspect="equal", xticks=[], yticks=[])
+        panel.spines[:].set(visible=len(axes) > 1, color=NEUTRAL)
         shown = column[column.index.isin(edges)][::-1]  # the strongest on top
-        segments = [[places[source], places[target]] for source, target in shown.index]
-        widths = 0.3 + 4 * shown.abs().to_numpy() / top
-        lines = LineCollection(segments, array=shown.to_numpy(), linewidths=widths, cmap="coolwarm", zorder=1)
-        lines.set_norm(Normalize(-top, top))
+        lines = LineCollection([routes[edge] for edge in shown.index], array=shown.to_numpy(), zorder=1)
+        lines.set(linewidth=0.8 + 3.2 * shown.abs().to_numpy() / top, cmap=DIVERGING, norm=Normalize(-top, top))
         panel.add_collection(lines)
-        _draw_genes(panel, places, is_tf)
-        panel.set_title(literal(title))
-        panel.margins(0.07)
-        panel.set_axis_off()
-    axes[-1].figure.colorbar(lines, ax=axes[-1], label=LABEL, shrink=0.5)
+    colour_bar(axes[-1], lines, WEIGHT_LABEL, height=0.4)
+    scale = 1.0 if ax is None else min(1.0, 0.9 * (size_in_points(ax) / (frame + 2 * MARGIN)).min())
+    for panel in axes:
+        _draw_genes(panel, names, centres, is_tf, NAME_SIZE * scale)
+    if is_tf.any():
+        key = Patch(facecolor=TF_COLOUR, edgecolor="grey", lw=0.5, label="TF")
+        axes[-1].legend(handles=[key], loc="upper left", bbox_to_anchor=(1, 0.25), frameon=False, handlelength=1.2)
     return axes
 
 
-def _draw_genes(ax: Axes, places: dict[str, tuple[float, float]], is_tf: np.ndarray) -> None:
-    x, y = np.transpose(list(places.values()))
-    ax.scatter(x, y, s=np.where(is_tf, 260, 160), c=np.where(is_tf, TF_COLOUR, TARGET_COLOUR), zorder=2)
-    halo = [withStroke(linewidth=1.5, foreground="white")]
-    for (gene, place), bold in zip(places.items(), is_tf, strict=True):
-        weight = "bold" if bold else "normal"
-        ax.annotate(literal(gene), place, ha="center", va="center", size=8, weight=weight, path_effects=halo)
-
-
-def _layout(graph: nx.Graph) -> dict[str, tuple[float, float]]:
-    """Lay the graph out by springs, then move each gene to its own site on a spiral, so that names do not collide."""
-    springs = nx.spring_layout(graph, iterations=200, seed=0)
-    points = np.array(list(springs.values()))
-    radii = np.linalg.norm(points, axis=1)
-    points *= (np.sqrt((radii.argsort().argsort() + 0.5) / len(points)) / np.maximum(radii, 1e-9))[:, None]
-    steps = np.arange(math.ceil(SITES_PER_GENE * len(points)))
-    angles = steps * np.pi * (3 - math.sqrt(5))
-    sites = np.sqrt((steps[:, None] + 0.5) / len(steps)) * np.column_stack([np.cos(angles), np.sin(angles)])
-    chosen = linear_sum_assignment(cdist(points, sites, "sqeuclidean"))[1]
-    return dict(zip(springs, map(tuple, sites[chosen]), strict=True))
+def _draw_genes(ax: Axes, names: np.ndarray, centres: np.ndarray, is_tf: np.ndarray, size: float) -> None:
+    shape = {"boxstyle": f"round,pad={PADDING},rounding_size=0.6", "edgecolor": "grey", "lw": 0.5}
+    for name, centre, bold in zip(names, centres, is_tf, strict=True):
+        box, weight = {**shape, "facecolor": TF_COLOUR if bold else TARGET_COLOUR}, "bold" if bold else "normal"
+        ax.annotate(literal(name), tuple(centre), ha="center", va="center", size=size, weight=weight, bbox=box)

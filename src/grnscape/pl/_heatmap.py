@@ -1,0 +1,103 @@
+"""Rewiring edges along pseudotime, as a heat map."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from grnscape._data.design import read_labels, read_time
+from grnscape._data.findings import read_finding_table, require_count, split_groups, stored_finding
+from grnscape._data.modality import Data, modality
+from grnscape._data.networks import Networks
+from grnscape.pl._canvas import (
+    DIVERGING,
+    WEIGHT_LABEL,
+    drawn,
+    edge_names,
+    figure_of,
+    literal,
+    panels,
+    size_in_points,
+)
+
+HEATMAP_COLUMNS = 100
+
+
+def rewiring_heatmap(
+    data: Data,
+    *,
+    n_edges: int = 40,
+    max_qvalue: float = 0.05,
+    group: object = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+    ax: Axes | None = None,
+) -> Axes | Figure:
+    """Draw the fitted weights of the rewiring edges along pseudotime, from early edges to late ones.
+
+    Each row is divided by its largest absolute weight, and that weight is written on the right.
+
+    Parameters
+    ----------
+    data
+        AnnData or MuData after :func:`~grnscape.tl.rewiring` along a pseudotime.
+    n_edges
+        Most edges to show, the most significant of each branch.
+    max_qvalue
+        Show edges up to this q-value.
+    group
+        One branch. By default, each that has such edges gets a panel.
+    key
+        The `key_added` of the fit, or of the test.
+    rna_mod
+        The RNA modality of a MuData.
+    ax
+        Where to draw one panel.
+
+    Returns
+    -------
+    The Axes for one panel, or the Figure for several. Each column holds equally many cells.
+    """
+    require_count("n_edges", n_edges)
+    rna = modality(data, rna_mod)
+    result = stored_finding(rna, key, "rewiring")
+    along, table = result["params"]["along"], read_finding_table(result, "edges", group)
+    if along == "spatial":
+        raise ValueError("This test ran across space, which has no order. Pass its top edges to `pl.edge_spatial`.")
+    if not (called := table["qvalue"] <= max_qvalue).any():
+        raise ValueError(f"No edge has q ≤ {max_qvalue}. Raise `max_qvalue` to see the strongest all the same.")
+    tables = {name: part.head(n_edges) for name, part in split_groups(table[called]).items()}
+    networks, time = Networks(rna, result["fit"]["key"]), read_time(data, rna, along)
+    labels = read_labels(data, rna, result["params"].get("groupby"))
+    placed = {name: np.flatnonzero((labels == name) & np.isfinite(time)) for name in tables}
+    if not all(map(len, placed.values())):
+        raise ValueError(f"obs[{along!r}] or the branches were changed after `tl.rewiring`. Run it again.")
+    axes = panels(len(tables), ax, size=(6.6, max(2.6, 1.2 + 0.18 * max(map(len, tables.values())))))
+    for panel, (name, top) in zip(axes, tables.items(), strict=True):
+        cells = placed[name][np.argsort(time[placed[name]], kind="stable")]
+        columns = np.array_split(cells, min(HEATMAP_COLUMNS, len(cells)))
+        mixing = np.array([networks.mixing[rows].mean(axis=0) for rows in columns])
+        _draw_rows(panel, (mixing @ networks.anchors[:, networks.find(top)[0]]).T, edge_names(top))
+        ticks = np.linspace(0, len(columns) - 1, 5).astype(int)
+        decimals = max(0, 2 - round(np.log10(np.ptp(time[cells]) or 1)))
+        panel.set_xticks(ticks, [f"{time[columns[tick]].mean():.{decimals}f}" for tick in ticks])
+        panel.set(title=literal(name), xlabel=f"cells in order of {literal(along)}")
+    return drawn(axes)
+
+
+def _draw_rows(ax: Axes, weights: np.ndarray, names: list[str]) -> None:
+    """Draw edges × stretches of time, scaled by row and sorted by when each row has most of its weight."""
+    peaks = weights[np.arange(len(weights)), np.abs(weights).argmax(axis=1)]
+    scaled = weights / np.where(peaks == 0, 1, np.abs(peaks))[:, None]
+    emphasis = scaled**4
+    order = np.argsort(emphasis @ np.arange(weights.shape[1]) / np.maximum(emphasis.sum(axis=1), 1), kind="stable")
+    image = ax.imshow(scaled[order], aspect="auto", cmap=DIVERGING, vmin=-1, vmax=1, interpolation="none")
+    ax.set_yticks(range(len(order)), [literal(names[row]) for row in order], size=9)
+    right = ax.secondary_yaxis("right")
+    right.set_ticks(range(len(order)), [f"{peak:.2g}".replace("-", "−") for peak in peaks[order]], size=8)
+    right.set_ylabel(f"peak {WEIGHT_LABEL}")
+    for side in (ax, right):
+        side.tick_params("y", length=0)
+        side.spines[:].set_visible(False)
+    pad = 0.04 if figure_of([ax]).get_layout_engine() else 0.2  # a layout engine makes room for the peaks itself
+    shrink = min(1, 150 / size_in_points(ax)[1])
+    ax.figure.colorbar(image, ax=ax, label="weight, scaled by row", ticks=[-1, 0, 1], shrink=shrink, pad=pad)
