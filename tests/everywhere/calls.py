@@ -159,7 +159,7 @@ def _tables(result):
         return [table for ax in result.get_figure(root=True).axes for table in _drawn(ax)]
     if isinstance(result, AnnData):
         cells = result.obs[["type"]].astype(str).assign(x=result.obsm["X_umap"][:, 0])
-        return [cells.reset_index(names="cell"), result.var.assign(**result.to_df().sort_index().T)]
+        return [cells.reset_index(names="cell"), result.var.join(result.to_df().T)]
     if isinstance(result, nx.Graph):
         return [nx.to_pandas_edgelist(result), pd.DataFrame(dict(result.nodes(data=True))).T.reset_index()]
     if isinstance(result, np.ndarray):
