@@ -23,7 +23,7 @@ def compare_cells(evidence: Evidence, case: np.ndarray, control: np.ndarray) -> 
     """Compare two sets of regions, with the cell as the unit."""
     effect, variance, *doubts = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
     error = np.sqrt(variance + np.square(doubts).sum(axis=0))
-    return Outcome(effect[0], 2 * ndtr(-np.abs(effect / error))[0], evidence.supported)
+    return Outcome(effect[0], 2 * ndtr(-np.abs(effect / error))[0], evidence.support)
 
 
 def compare_samples(evidence: Evidence, case: np.ndarray, control: np.ndarray, samples: np.ndarray) -> Outcome:
@@ -35,7 +35,7 @@ def compare_samples(evidence: Evidence, case: np.ndarray, control: np.ndarray, s
 
     # The spread between samples only sets their weights here. Each edge's own scatter gives its standard error.
     scatter = np.sum([(s.shape[1] - 1) * (s[0].var(axis=0, ddof=1) - s[1].mean(axis=0)) for s in sides], axis=0)
-    pooled_edge = evidence.supported[evidence.pairs]
+    pooled_edge = evidence.support[evidence.pairs] > 0
     families = [family for family in (pooled_edge, ~pooled_edge) if family.any()]  # real edges vary more than the rest
     between = sum(family * np.maximum(scatter[family] / freedom, 0).mean() for family in families)
     effect, unscaled, sampling, squares = np.zeros((4, len(evidence.pairs)))
@@ -55,7 +55,7 @@ def compare_samples(evidence: Evidence, case: np.ndarray, control: np.ndarray, s
         beliefs[family] = scale_posterior(squares[family], freedom)
     variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + (doubt**2).sum(axis=0)[:, None]
     pvalues = np.vecdot(beliefs, 2 * ndtr(-np.abs(effect)[:, None] / np.sqrt(variances)))
-    return Outcome(effect, np.minimum(pvalues, 1), evidence.supported)
+    return Outcome(effect, np.minimum(pvalues, 1), evidence.support)
 
 
 def scale_posterior(squares: np.ndarray, freedom: int) -> np.ndarray:

@@ -40,8 +40,8 @@ class Evidence:
     """The share of a true correlation that shows through the counting noise."""
     patterning: np.ndarray
     """The covariance of the local means, which warns of patterns finer than those means can follow."""
-    supported: np.ndarray
-    """For all pairs of genes, asked for or not: whether the pooled network has the edge."""
+    support: np.ndarray
+    """For all pairs of genes, asked for or not: how clearly the pooled network has the edge, from 0 to 1."""
 
 
 class Observations:
@@ -76,7 +76,7 @@ class Observations:
         # One region shows too few outliers to rule them out, so none is trusted more than the average or a Gaussian.
         usual = np.maximum(np.average(tails, axis=0, weights=freedom.ravel()), 1)
         variance = (np.maximum(tails / (1 + TAIL_SCATTER / np.sqrt(freedom)), usual) / freedom).astype(np.float32)
-        return Evidence(pairs, deviation, variance, detection, dropout, visibility, patterning, null.probes.supported)
+        return Evidence(pairs, deviation, variance, detection, dropout, visibility, patterning, null.probes.support)
 
 
 class _Null:
@@ -99,7 +99,7 @@ class _Null:
         self.probes = design_probes(self.pooled, self.reliability, total, possible)
         self.genes = tuple(ends[pairs] for ends in np.triu_indices(len(self.pooled), 1))
         self.left, self.right = self.probes.left[pairs], self.probes.right[pairs]
-        self.edges = self.probes.supported[pairs]
+        self.edges = self.probes.support[pairs] > 0
 
     def compare(self, region: Region) -> np.ndarray:
         """Return a region's row of each array of the evidence, with the weight of the tails for the variance."""

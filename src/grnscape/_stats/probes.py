@@ -13,10 +13,11 @@ from grnscape._cespgrn.solver import Solver, partial_correlation
 
 PENALTY = 3.5  # in standard errors of a correlation
 MIN_PENALTY = 0.04
-HUB_POWER, HUB_RANGE = 1.5, (0.25, 4.0)
+HUB_POWER, HUB_RANGE = 1.0, (0.25, 4.0)
 FIDELITY_RANGE = (0.15, 0.97)
 EM_STEPS = 15
 MIN_WEIGHT = 0.02
+CLEAR_WEIGHT = 0.1
 MAX_EDGES_PER_GENE = 6
 
 
@@ -30,8 +31,8 @@ class Probes:
     """The gene that each sum stands for."""
     left: np.ndarray
     right: np.ndarray
-    supported: np.ndarray
-    """For each pair: whether the pooled network has the edge."""
+    support: np.ndarray
+    """For each pair: 0 if the pooled network lacks the edge, rising to 1 if it clearly has it."""
 
 
 def design_probes(correlation: np.ndarray, reliability: np.ndarray, n_cells: int, possible: np.ndarray) -> Probes:
@@ -57,11 +58,12 @@ def design_probes(correlation: np.ndarray, reliability: np.ndarray, n_cells: int
         information[rows] = inverse[gene, gene] * (fidelity[gene] / precision[gene, gene]) ** 2 / unmixing.diagonal()
     better = np.arange(len(edges)) + len(edges) * (information[len(edges) :] > information[: len(edges)])
 
-    left, right, supported = first.copy(), second.copy(), np.isin(np.arange(len(first)), edges)
+    left, right, support = first.copy(), second.copy(), np.zeros(len(first))
+    support[edges] = np.minimum(strength[edges] / CLEAR_WEIGHT, 1)
     left[edges], right[edges] = n_genes + genes[better], 2 * n_genes + np.arange(len(edges))
     weights = np.vstack([precision / fidelity, inverse, sums[better]]).astype(np.float32)
     centres = np.r_[:n_genes, :n_genes, partners[better]]
-    return Probes(weights, centres, left, right, supported)
+    return Probes(weights, centres, left, right, support)
 
 
 def _latent_precision(correlation: np.ndarray, fidelity: np.ndarray, penalty: float, allowed: np.ndarray) -> np.ndarray:

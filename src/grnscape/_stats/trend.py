@@ -14,7 +14,7 @@ CELLS_PER_REGION = 150
 CELLS_PER_BATCH = 5  # each batch has its own means, which cost cells
 MAX_REGIONS = (24, 48)  # on a line, and in space
 PATTERNS = ((1, 2, 4, 10), (2, 5, 9, 20))  # how many of the smoothest patterns each test takes, likewise
-TEST_WEIGHTS = (0.45, 0.3, 0.15, 0.1)
+TEST_WEIGHTS = (0.55, 0.27, 0.12, 0.06)
 LEAK = 0.7  # how much of the covariance between local means may hide within them, as at a sharp border
 PAIRS_PER_BLOCK = 2000
 
@@ -34,7 +34,7 @@ def trend_test(observations: Observations, rows: np.ndarray, coordinates: np.nda
     for block in blocks(len(pairs), PAIRS_PER_BLOCK):
         curves[block], pvalues[block] = _fit_patterns(evidence, block, patterns, sizes)
     rises = spatial | (curves.argmax(axis=1) >= curves.argmin(axis=1))
-    return Outcome(np.ptp(curves, axis=1) * np.where(rises, 1, -1), pvalues, evidence.supported)
+    return Outcome(np.ptp(curves, axis=1) * np.where(rises, 1, -1), pvalues, evidence.support)
 
 
 def smooth_patterns(centres: np.ndarray) -> np.ndarray:
