@@ -10,6 +10,7 @@ from grnscape._cespgrn.prior import Prior
 from grnscape._cespgrn.settings import Settings
 
 LEVELS = (1.75, 3.0)  # the default penalties, in standard errors of a correlation
+MIN_ERROR = 0.005  # more cells do not shrink the bias that counting noise leaves, so the penalty stops falling
 HUB_RANGE = (0.8, 1.5)
 FULL_RELIEF = 0.001  # at full trust, ℓ1 on a pair with full support over ℓ1 on a pair with none
 CONVINCING = 5  # how many times stronger supported pairs must be to earn full trust
@@ -41,7 +42,7 @@ class Penalty:
 
     def unit(self, sample_sizes: np.ndarray) -> np.ndarray:
         """Return what `levels` are measured in: a standard error, unless the penalties were given."""
-        return np.ones_like(sample_sizes) if self.settings.penalties else sample_sizes**-0.5
+        return np.ones_like(sample_sizes) if self.settings.penalties else np.maximum(sample_sizes**-0.5, MIN_ERROR)
 
     def at(self, anchor: int) -> tuple[np.ndarray, np.ndarray]:
         """Return an anchor's relative ℓ1 weights, and its ridge weights β·M.
