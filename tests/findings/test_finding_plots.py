@@ -50,6 +50,7 @@ def test_violins_are_ranked_and_take_scanpys_colours(analysed):
 def test_volcano_and_enrichment(analysed):
     table, ax = gs.get.differential(analysed), gs.pl.volcano(analysed, n_labels=3)
     np.testing.assert_allclose(ax.collections[0].get_offsets(), np.c_[table["effect"], -np.log10(table["pvalue"])])
+    np.testing.assert_allclose(ax.collections[1].get_offsets()[:, 0], table.query("qvalue < 0.05")["effect"])
     assert len(ax.texts) == 3
     assert "unit: cells" in ax.get_title()
     bars = gs.pl.enrichment(analysed, group="late").patches

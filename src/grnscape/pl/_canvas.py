@@ -48,17 +48,20 @@ def panels(
     if ax is not None:
         if count > 1:
             raise ValueError(f"`ax` holds one panel, and this plot has {count}. Leave `ax` out, or ask for one.")
-        return [ax]
+        return [_open(ax)]
     if not 0 < count <= MAX_PANELS:
         raise ValueError(f"This plot would have {count} panels. Ask for 1 to {MAX_PANELS}.")
     columns = columns or (2 if count == 4 else min(count, PANELS_PER_ROW))
     rows = math.ceil(count / columns)
     figure = plt.figure(figsize=(size[0] * columns, size[1] * rows))
     figure.set_layout_engine("constrained", h_pad=0.08, w_pad=0.08)
-    axes = [figure.add_subplot(rows, columns, place + 1, projection=projection) for place in range(count)]
-    for panel in axes:
-        panel.spines[["top", "right"]].set_visible(False)
-    return axes
+    return [_open(figure.add_subplot(rows, columns, place + 1, projection=projection)) for place in range(count)]
+
+
+def _open(ax: Axes) -> Axes:
+    for side in {"top", "right"} & set(ax.spines):
+        ax.spines[side].set_visible(False)
+    return ax
 
 
 def drawn(axes: Sequence[Axes]) -> Axes | Figure:

@@ -33,7 +33,7 @@ def along_pseudotime(
     branches = {name: placed & (labels == name) for name in labels[placed].remove_unused_categories().categories}
     colours = {"": "C0"} if branch_key is None else group_colours(rna, branch_key, obs_column(data, rna, branch_key))
     size, alpha = np.clip(15_000 / placed.sum(), 1, 20), np.clip(8_000 / placed.sum(), 0.12, 0.25)
-    halo = [withStroke(linewidth=4, foreground="white")]
+    halo = [withStroke(linewidth=3.5, foreground="white", capstyle="butt")]
 
     axes = panels(len(features), ax, size=(4.2, 3.0), columns=columns)
     for panel, feature in zip(axes, features, strict=True):

@@ -79,8 +79,9 @@ def volcano(
     for panel, (name, table) in zip(axes, tables.items(), strict=True):
         points = pd.DataFrame({"x": table["effect"], "y": -np.log10(table["pvalue"].clip(lower=1e-300))})
         called = (table["qvalue"] < max_qvalue).to_numpy()
-        colours = np.where(called, np.where(table["effect"] > 0, POSITIVE, NEGATIVE), NEUTRAL)
-        panel.scatter(points["x"], points["y"], c=colours, s=np.where(called, 18, 10), lw=0, rasterized=True)
+        panel.scatter("x", "y", data=points, color=NEUTRAL, s=10, lw=0, rasterized=True)
+        colours = np.where(points["x"][called] > 0, POSITIVE, NEGATIVE).tolist()
+        panel.scatter("x", "y", data=points[called], color=colours, s=18, lw=0, rasterized=True)
         _name_points(panel, points.set_axis(edge_names(table))[called].nlargest(n_labels, "y"))
         if of == "differential":
             title = f"{name} against {params['reference']} (unit: {params['unit']})"
