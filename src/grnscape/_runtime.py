@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import joblib
 import psutil
@@ -21,6 +21,7 @@ from tqdm.auto import tqdm
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]
 
 SECONDS_BETWEEN_LOGS = 10
 
@@ -60,6 +61,13 @@ def progress(label: str, total: int) -> Iterator[Callable[[], None]]:
                 logged = time.monotonic()
 
         yield step
+
+
+@contextmanager
+def threads(n_workers: int) -> Iterator[Mapper]:
+    """Yield a `map` on threads, for many short rounds of tasks. BLAS runs on one thread meanwhile."""
+    with threadpool_limits(1), ThreadPoolExecutor(n_workers) as pool:
+        yield pool.map if n_workers > 1 else map
 
 
 def run_tasks(

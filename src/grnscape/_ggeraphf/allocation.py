@@ -4,17 +4,15 @@ The split makes the rest of the count model conjugate. Only non-zeros are visite
 and each gene are kept.
 """
 
-from collections.abc import Callable, Iterable
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 from scipy import sparse
 
 from grnscape._ggeraphf.lanes import add_scaled, dot, load, log, padded, store, zeros
-
-Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]  # `map`, or a thread pool's
+from grnscape._runtime import Mapper
 
 NONZEROS_PER_CHUNK = 500_000
 ONE_BY_ONE = 6  # up to this many counts for each factor, drawing them singly beats a chain of binomials

@@ -1,13 +1,10 @@
 """A whole fit: the graph, the number of factors, the engine, and what is reported."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
-from grnscape._ggeraphf.allocation import Mapper
 from grnscape._ggeraphf.blocks import Graph
 from grnscape._ggeraphf.gibbs import gibbs_chain
 from grnscape._ggeraphf.model import Model, State
@@ -16,7 +13,7 @@ from grnscape._ggeraphf.quality import breadth, reconstruction, specificity
 from grnscape._ggeraphf.sampling import KEPT_DRAWS, Posterior, Sampler, Schedule, sample
 from grnscape._ggeraphf.search import MOST_STEPS, best_ascent
 from grnscape._ggeraphf.selection import choose_n_factors
-from grnscape._runtime import logger
+from grnscape._runtime import logger, threads
 
 OWN_GRAPH_WEIGHT = 0.1  # a graph made from the counts repeats them, and at full weight it spoils the modules
 GOOD_RHAT = 1.05
@@ -68,8 +65,7 @@ def fit(model: Model, source: GraphSource | None, settings: Settings, n_workers:
     graph_rng, choice_rng, start_rng, chain_rng = rng.spawn(4)
     sampler = _sampler(settings.inference)  # before the limit on threads, which reaches only loaded libraries
     report: dict = {}
-    with threadpool_limits(1), ThreadPoolExecutor(n_workers) as pool:
-        mapper: Mapper = pool.map if n_workers > 1 else map
+    with threads(n_workers) as mapper:
         if (n_factors := settings.n_factors) is None:
             n_factors, report["selection"] = choose_n_factors(model, mapper, choice_rng)
         graph = _graph(model, source, settings, graph_rng) if source else None

@@ -7,12 +7,14 @@ import numpy as np
 from grnscape._ggeraphf.allocation import expected_allocation
 from grnscape._ggeraphf.model import SHAPE, Model, State
 from grnscape._ggeraphf.variational import Gamma
-from grnscape._runtime import progress
+from grnscape._runtime import progress, threads
 
 STEPS = 100  # a fixed number, so that a cell's weights do not depend on the cells beside it
 
 
-def project_cells(model: Model, fitted: State, scale: np.ndarray, budget_rate: float, is_new: np.ndarray) -> State:
+def project_cells(
+    model: Model, fitted: State, scale: np.ndarray, budget_rate: float, is_new: np.ndarray, n_workers: int
+) -> State:
     """Run the variational updates of W, and of the effects of the batches that `is_new` marks.
 
     H times `scale` is on the scale that the priors were fitted on.
@@ -22,9 +24,9 @@ def project_cells(model: Model, fitted: State, scale: np.ndarray, budget_rate: f
     n_factors = exposure.shape[1]
     shape = np.repeat(SHAPE + model.depths[:, None] / n_factors, n_factors, axis=1)
     cells = Gamma(shape, np.broadcast_to(exposure, shape.shape), budget_rate)
-    with progress("Projecting", STEPS) as step:
+    with threads(n_workers) as mapper, progress("Projecting", STEPS) as step:
         for _ in range(STEPS):
-            by_cell = expected_allocation(model.counts, cells.expectations()[0], loadings).cells
+            by_cell = expected_allocation(model.counts, cells.geometric_mean, loadings, mapper).cells
             cells = Gamma(SHAPE + by_cell, cells.budgets + model.cell_exposure(loadings, effects), budget_rate)
             if is_new.any():
                 effects[is_new] = np.divide(*model.effect_posterior(cells.mean, loadings))[is_new]

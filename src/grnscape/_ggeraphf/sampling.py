@@ -7,10 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from grnscape._ggeraphf.allocation import Mapper
 from grnscape._ggeraphf.model import Model, State
 from grnscape._ggeraphf.quality import expected_counts, log_likelihood
-from grnscape._runtime import progress
+from grnscape._runtime import Mapper, progress
 
 Sampler: TypeAlias = Callable[[Model, State, int, np.random.Generator], Iterator[State]]
 

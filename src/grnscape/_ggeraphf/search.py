@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from grnscape._ggeraphf.allocation import Mapper
 from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.starts import starting_loadings
 from grnscape._ggeraphf.variational import Ascent
-from grnscape._runtime import progress
+from grnscape._runtime import Mapper, progress
 
 TOLERANCE = 5e-6
 MOST_STEPS = 1_000

@@ -9,12 +9,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from grnscape._ggeraphf.allocation import Mapper
 from grnscape._ggeraphf.model import EFFECT_SHAPE, Model, one_hot
 from grnscape._ggeraphf.quality import cell_log_likelihoods
 from grnscape._ggeraphf.search import TOLERANCE, enough_cells, race, settle
 from grnscape._ggeraphf.starts import starting_loadings
-from grnscape._runtime import logger, progress
+from grnscape._runtime import Mapper, logger, progress
 
 CANDIDATES = (1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30)
 N_FOLDS = 7

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from grnscape._ggeraphf.allocation import Mapper, expected_allocation
+from grnscape._ggeraphf.allocation import expected_allocation
 from grnscape._ggeraphf.blocks import TINY
 from grnscape._ggeraphf.model import (
     BUDGET_SHAPE,
@@ -20,6 +20,7 @@ from grnscape._ggeraphf.model import (
     log_block_prior,
     scale_moves,
 )
+from grnscape._runtime import Mapper
 
 SETTLING_STEPS = 4  # W alone is fitted at first, so that a flat W does not wash out the starting H
 MOMENTUM = 0.9
@@ -43,6 +44,11 @@ class Gamma:
     def budgets(self) -> np.ndarray:
         """The budgets' posterior means, as a column."""
         return np.divide(*budget_posterior(self.mean, self.budget_rate))
+
+    @property
+    def geometric_mean(self) -> np.ndarray:
+        """The exponential of E[log x], where the bound is not needed."""
+        return np.exp(special.digamma(self.shape)) / self.rate
 
     def expectations(self) -> tuple[np.ndarray, float]:
         """Return exp E[log x], and these variables' and their budgets' part of the bound, up to a constant."""

@@ -13,6 +13,7 @@ from grnscape._ggeraphf.model import Model
 from grnscape._ggeraphf.pipeline import Fit
 from grnscape._ggeraphf.projection import project_cells
 from grnscape._ggeraphf.quality import reconstruction
+from grnscape._runtime import count_workers
 
 INHERITED = ("fingerprint", "budget_rates", "model_scale", "scale")
 
@@ -27,6 +28,7 @@ def project(
     key: str = "ggeraphf",
     key_added: str | None = None,
     rna_mod: str = "rna",
+    n_jobs: int | None = None,
 ) -> None:
     """Score new cells against the factors of a GGeraPHF fit, which stay fixed.
 
@@ -51,6 +53,8 @@ def project(
         Name of the result in `data`. By default `key`.
     rna_mod
         The RNA modality of a MuData.
+    n_jobs
+        Number of threads, all by default. The result does not depend on it.
 
     Returns
     -------
@@ -75,7 +79,7 @@ def project(
     is_new = ~batches.categories.isin(fitted.result["batches"]) & (batch_key is not None)
     to_model = notes["model_scale"] / notes["scale"]
     fixed = fitted.state(slice(0), genes, batches.categories)
-    state = project_cells(model, fixed, to_model, notes["budget_rates"][0], is_new)
+    state = project_cells(model, fixed, to_model, notes["budget_rates"][0], is_new, count_workers(n_jobs))
 
     params = {"layer": layer, "batch_key": batch_key, "fractional": fractional, "n_factors": len(fitted.names)}
     notes["params"] = {name: value for name, value in params.items() if value is not None}
