@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -13,7 +14,14 @@ import grnscape as gs
 
 SOURCE = Path(gs.__file__).parent
 PUBLIC = ["pp", "tl", "get", "pl", "datasets", "metrics"]
-LAYERS = [{"_runtime"}, {"_cespgrn", "_ggeraphf", "_genome"}, {"_stats"}, {"_data"}, set(PUBLIC) - {"pl"}, {"pl"}]
+LAYERS = [
+    {"_runtime", "_compile"},
+    {"_cespgrn", "_ggeraphf", "_genome"},
+    {"_stats"},
+    {"_data"},
+    set(PUBLIC) - {"pl"},
+    {"pl"},
+]
 FUNCTIONS = {
     f"{module}.{name}": getattr(getattr(gs, module), name)
     for module in PUBLIC
@@ -50,6 +58,12 @@ print(*{"scanpy", "torch", "pyro", "gseapy", "distributed"} & set(sys.modules))
     assert (
         subprocess.run([sys.executable, "-c", program], check=True, capture_output=True, text=True).stdout.strip() == ""
     )
+
+
+def test_both_methods_load_where_compiled_code_cannot_be_cached():
+    nowhere = os.environ | {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    program = "import grnscape as gs; gs.tl.cespgrn, gs.tl.ggeraphf, gs.tl.hubs, gs.pp.link_motifs"
+    assert subprocess.run([sys.executable, "-c", program], env=nowhere).returncode == 0
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -88,6 +88,7 @@ def test_a_rare_type_gets_its_own_network():
     )
     adata = ad.concat([common[:, :], rare], keys=["common", "rare"], label="type", index_unique="-")
     gs.tl.cespgrn(adata, genes=adata.var_names[:12])
+    assert adata.uns["cespgrn"]["n_anchors"] == adata.obsm["cespgrn"].shape[1] <= 600
     found = gs.get.network(adata, groupby="type", group="rare").head(6)
     assert len(found.merge(rare.uns["true_edges"])) >= 5
 

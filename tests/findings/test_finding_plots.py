@@ -24,9 +24,9 @@ def test_heatmap_shows_the_called_edges_in_time(analysed):
     ]
     expected = edges[:, [label.replace("–", "-") for label in labels(ax)]].X.reshape(100, 15, 6).mean(axis=1).T
     peaks = np.abs(expected).max(axis=1)
-    np.testing.assert_allclose(ax.images[0].get_array(), expected / peaks[:, None], atol=1e-4)
+    np.testing.assert_allclose(ax.images[0].get_array(), expected / peaks.clip(0.01)[:, None], atol=1e-4)
     written = [float(label.replace("−", "-")) for label in labels(ax.child_axes[0])]
-    np.testing.assert_allclose(np.abs(written), peaks, rtol=0.05)
+    np.testing.assert_allclose(np.abs(written), peaks, atol=6e-4)
     assert "scaled by row" in ax.images[0].colorbar.ax.get_ylabel()
     assert ax.images[0].norm(0) == 0.5
     with pytest.raises(ValueError, match="max_qvalue"):

@@ -1,9 +1,9 @@
 """Weighted Kendall's τ among a few cells, and its copula correlation (Eq. 6)."""
 
 import numpy as np
-from numba import njit
 
 from grnscape._cespgrn.cells import groups
+from grnscape._compile import compiled
 
 GUARD = 1e-12  # the published program adds this to τ's denominator
 EIGENVALUE_SLACK = -1e-5
@@ -39,7 +39,7 @@ def copula_correlation(tau: np.ndarray) -> np.ndarray:
     return correlation
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _eigh(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Decompose in float32, which NumPy would widen, and without the GIL, which SciPy would hold."""
     return np.linalg.eigh(matrix)
@@ -54,7 +54,7 @@ def _add_concordance(concordance: np.ndarray, values: np.ndarray, weights: np.nd
         concordance += signs[:filled].T @ signs[:filled]
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _fill_signs(
     signs: np.ndarray, values: np.ndarray, weights: np.ndarray, cell: int, drop_zeros: bool
 ) -> tuple[int, int]:
@@ -74,7 +74,7 @@ def _fill_signs(
     return cell, filled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_pair_weights(total: np.ndarray, counted: np.ndarray, weights: np.ndarray) -> None:
     """Add Σ w·w′ over pairs of cells in which both genes are `counted`.
 

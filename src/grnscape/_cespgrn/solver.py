@@ -8,6 +8,8 @@ others, so the solver sweeps over genes. All matrices are float32, genes × gene
 import numpy as np
 from numba import njit
 
+from grnscape._compile import compiled
+
 TOLERANCE = 1e-3
 TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
 MAX_SWEEPS = 200
@@ -30,7 +32,7 @@ def _draw(genes: np.ndarray, place: int, count: np.uint32, state: np.uint64) -> 
     return gene, state
 
 
-@njit(cache=True, nogil=True, fastmath=_FAST, error_model="numpy")
+@compiled(fastmath=_FAST, error_model="numpy")
 def _descend(
     correlation: np.ndarray,
     lasso: np.ndarray,

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from numba import njit
 from scipy import sparse
 
 from grnscape._cespgrn.cells import log_normalise, typical_depth
+from grnscape._compile import compiled
 from grnscape._data.genes import is_expressed, most_variable, summarise_genes
 from grnscape._data.matrix import are_counts, matrix_name, row_blocks
 from grnscape._runtime import logger
@@ -124,7 +124,7 @@ class Expression:
         return summary
 
 
-@njit(cache=True)
+@compiled()
 def _count_units(data: np.ndarray, starts: np.ndarray, log_base: float) -> np.ndarray:
     """Return the value of one count in each CSR row: the largest unit of which all its values are multiples.
 

@@ -93,7 +93,9 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: "Fit", counts: "Cou
 
 def holds_factors(adata: AnnData, key: str) -> bool:
     """Whether the fit under `key` is GGeraPHF's."""
-    return is_result(adata.uns.get(key), "ggeraphf")
+    if key not in adata.uns:  # as after concatenating
+        return GgeraphfSlots(key).scores in adata.obsm
+    return is_result(adata.uns[key], "ggeraphf")
 
 
 class Factors:

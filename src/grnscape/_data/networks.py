@@ -43,6 +43,7 @@ def write_networks(
         "is_tf": np.zeros(len(names), bool) if prior.is_tf is None else prior.is_tf,
         "regulates": sparse.csr_matrix(prior.regulates),
         "n_links": count_links(prior),
+        "n_anchors": fit.networks.shape[0],
         "networks": sparse.csr_matrix(fit.networks),
         "members": pd.DataFrame(fit.members, columns=["population", width, "penalty", "trust", "weight"]).rename(
             index=str

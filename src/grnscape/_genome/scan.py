@@ -8,10 +8,10 @@ the motifs side by side, so one position of a sequence costs a few vector additi
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import pandas as pd
 
+from grnscape._compile import compiled
 from grnscape._genome.motifs import BASES
 from grnscape._runtime import blocks, run_tasks
 
@@ -100,7 +100,7 @@ def _words(codes: np.ndarray) -> np.ndarray:
     return np.convolve(codes, LETTERS ** np.arange(WORD), mode="valid").astype(np.uint16)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _least_shortfalls(words: np.ndarray, starts: np.ndarray, ends: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Return sequences × columns of `table`: the least shortfall at any position."""
     n_words, _, n_columns = table.shape

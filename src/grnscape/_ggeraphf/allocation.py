@@ -8,9 +8,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from grnscape._compile import compiled
 from grnscape._ggeraphf.lanes import add_scaled, dot, load, log, padded, store, zeros
 from grnscape._runtime import Mapper
 
@@ -47,7 +47,7 @@ def expected_allocation(
     return Allocation(by_cell[:, :n_factors] * weights, by_gene[:, :n_factors] * loadings, log_rates)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 def _sweep(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -90,7 +90,7 @@ def drawn_allocation(
     return by_cell, by_gene
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _draw(
     indptr: np.ndarray,
     indices: np.ndarray,

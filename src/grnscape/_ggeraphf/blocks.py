@@ -10,8 +10,9 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numba import njit
 from scipy import sparse, special
+
+from grnscape._compile import compiled
 
 RHO_PRIOR = (1.0, 5.0)
 RHO_GRID = 128
@@ -178,7 +179,7 @@ def mask(n_blocks: int, rho: float) -> np.ndarray:
     return np.where(np.eye(n_blocks, dtype=bool), 1.0, rho)
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 def _visit_genes(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -229,7 +230,7 @@ def _visit_genes(
             totals[1, block] += theta * posterior[block]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _normalise(log_prior: np.ndarray, evidence: np.ndarray, posterior: np.ndarray) -> float:
     """Fill `posterior`, and return the log of its normalising constant."""
     top, mass = -np.inf, 0.0

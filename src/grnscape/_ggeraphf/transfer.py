@@ -5,9 +5,9 @@ by many more. These moves take steps of the posterior's own width.
 """
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from grnscape._compile import compiled
 from grnscape._ggeraphf.model import SHAPE
 
 LONGEST_STEP = 12.0  # steps have a scale of 1 to this many binomial standard deviations
@@ -37,7 +37,7 @@ def transferred(
     return moved
 
 
-@njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+@compiled(error_model="numpy", fastmath={"reassoc", "contract"})
 def _transfer(
     indptr: np.ndarray,
     indices: np.ndarray,

@@ -1,9 +1,9 @@
 """Summaries of the cells × pairs table ``mixing @ anchors``, which is never built."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from grnscape._compile import compiled
 from grnscape._runtime import blocks, run_tasks
 
 CELLS_PER_TASK = 256
@@ -33,7 +33,7 @@ def gene_totals(
     return strength, counts
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _accumulate(
     values: np.ndarray, first: np.ndarray, second: np.ndarray, threshold: float, sums: np.ndarray, counts: np.ndarray
 ) -> None:

@@ -20,6 +20,7 @@ from grnscape.pl._canvas import (
 )
 
 HEATMAP_COLUMNS = 100
+FAINTEST_PEAK = 0.01  # a weaker row stays pale, rather than have its noise magnified
 
 
 def rewiring_heatmap(
@@ -34,7 +35,7 @@ def rewiring_heatmap(
 ) -> Axes | Figure:
     """Draw the fitted weights of the rewiring edges along pseudotime, from early edges to late ones.
 
-    Each row is divided by its largest absolute weight, and that weight is written on the right.
+    Each row is divided by its largest absolute weight, which is written on the right, or by 0.01 if that is more.
 
     Parameters
     ----------
@@ -87,13 +88,13 @@ def rewiring_heatmap(
 def _draw_rows(ax: Axes, weights: np.ndarray, names: list[str]) -> None:
     """Draw edges × stretches of time, scaled by row and sorted by when each row has most of its weight."""
     peaks = weights[np.arange(len(weights)), np.abs(weights).argmax(axis=1)]
-    scaled = weights / np.where(peaks == 0, 1, np.abs(peaks))[:, None]
-    emphasis = scaled**4
+    scaled = weights / np.maximum(np.abs(peaks), FAINTEST_PEAK)[:, None]
+    emphasis = (weights / np.where(peaks == 0, 1, peaks)[:, None]) ** 4
     order = np.argsort(emphasis @ np.arange(weights.shape[1]) / np.maximum(emphasis.sum(axis=1), 1), kind="stable")
     image = ax.imshow(scaled[order], aspect="auto", cmap=DIVERGING, vmin=-1, vmax=1, interpolation="none")
     ax.set_yticks(range(len(order)), [literal(names[row]) for row in order], size=9)
     right = ax.secondary_yaxis("right")
-    right.set_ticks(range(len(order)), [f"{peak:.2g}".replace("-", "−") for peak in peaks[order]], size=8)
+    right.set_ticks(range(len(order)), [f"{peak:z.3f}".replace("-", "−") for peak in peaks[order]], size=8)
     right.set_ylabel(f"peak {WEIGHT_LABEL}")
     for side in (ax, right):
         side.tick_params("y", length=0)
