@@ -63,6 +63,15 @@ def test_a_panel_for_each_edge_and_slide(fitted, edge):
         gs.pl.edge_spatial(fitted, [edge, ("gene0", "gene1")], ax=figure.axes[0])
 
 
+def test_slides_are_never_drawn_over_one_another(fitted, edge):
+    fitted.obsm["spatial"], fitted.obs["section"] = np.random.default_rng(0).random((400, 2)), fitted.obs["branch"]
+    with pytest.raises(ValueError, match="library_key='section'"):
+        gs.pl.edge_embedding(fitted, edge, basis="spatial")
+    figure = gs.pl.edge_embedding(fitted, edge, basis="spatial", library_key="section")
+    sizes = fitted.obs["section"].value_counts(sort=False).tolist()
+    assert [len(ax.collections[0].get_offsets()) for ax in figure.axes] == sizes
+
+
 def test_an_edge_given_twice_is_drawn_once(fitted, edge):
     figure = gs.pl.edge_embedding(fitted, [edge, ("gene0", "gene1"), edge[::-1], edge], basis="cespgrn")
     assert [ax.get_title() for ax in figure.axes] == ["–".join(edge), "gene0–gene1"]

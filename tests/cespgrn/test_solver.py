@@ -70,12 +70,18 @@ def test_one_factor_in_more_genes_than_cells(engine, penalty):
     np.testing.assert_allclose(solver.partial_correlation(precision), solver.partial_correlation(exact), atol=5e-3)
 
 
+def test_a_tiny_penalty_on_fewer_cells_than_genes_converges(engine):
+    lasso = np.float32(1e-3 * (1 - np.eye(60)))
+    answers = solve(engine, [(correlation(seed, 30, 60), lasso, 0 * lasso) for seed in range(2)])
+    assert all(converged for _, converged in answers)
+
+
 def test_an_impossible_problem_is_reported_and_finite():
     indefinite = np.float32([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])
     lasso = np.float32(0.01 * (1 - np.eye(3)))
     precision, converged = Solver(3).solve(indefinite, lasso, 0 * lasso)
     assert not converged
-    assert np.isfinite(solver.partial_correlation(precision)).all()
+    assert (np.abs(np.triu(solver.partial_correlation(precision), 1)) < 1).all()
 
 
 def test_cells_whose_solves_fail_are_flagged(small, fit, monkeypatch, caplog):

@@ -49,7 +49,19 @@ def test_a_saved_table_equals_the_clean_one(text, tmp_path):
 def test_an_ambiguous_table_is_refused(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
-        read_edges(tmp_path / name, "prior")
+        read_edges(tmp_path / name, "prior", directions=True)
+
+
+def test_directions_in_any_spelling_are_read_only_where_they_matter():
+    table = pd.DataFrame({"source": "A", "target": list("BCDEF"), "directed": ["Yes", "no", "F", None, True]})
+    assert read_edges(table, "prior", directions=True)["directed"].tolist() == [True, False, False, True, True]
+    assert list(read_edges(table.assign(directed="unknown"), "graph")) == ["source", "target"]
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_a_list_inside_a_column_is_not_taken_for_columns(mark, tmp_path):
+    (tmp_path / "names").write_text("gene,aliases\nSOX2,a;b;c\nKLF4,d;e;f\n".replace(";", mark))
+    assert read_names(tmp_path / "names") == ["SOX2", "KLF4"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The paper's Algorithm 1: ADMM for a batch of graphical lassos, in float32 matrix products alone."""
+"""The paper's Algorithm 1: ADMM for a batch of graphical lassos, in matrix products alone."""
 
 import math
 
@@ -11,8 +11,9 @@ OVER_RELAXATION = 1.6
 STEP_PER_PENALTY = 15  # the best fixed ρ is about this many times λ
 BALANCE = 4  # at that ρ, an iteration's move is about this many times the gap between Θ and Z
 ADAPT_UNTIL = 100  # ADMM is sure to converge only once its step stays fixed
+SINGLE_UNTIL = 48  # nearly all problems are done by then, and float32's rounding may be what holds the rest
 CHECK_EVERY = 3  # a check waits for the device
-ROOT_TOLERANCE = 1e-5
+ROOT_TOLERANCE = {torch.float32: 1e-5, torch.float64: 1e-9}
 SINGLE_PRECISION_LIMIT = 1e6  # the condition number up to which a float32 square root will do
 
 
@@ -38,13 +39,15 @@ def admm(correlation: torch.Tensor, lasso: torch.Tensor, ridge: torch.Tensor) ->
             gap, move = (error.mul_(scale).abs_().amax((1, 2), keepdim=True) for error in errors)
             if iteration <= ADAPT_UNTIL:
                 step = step * (BALANCE * gap / move.clamp(min=1e-12)).pow(0.25).clamp(0.5, 2)
-            result[running] = sparse
+            result[running] = sparse.float()
             left = (torch.maximum(gap, move) > tolerance).flatten().nonzero()[:, 0]
             if len(left) < len(running):
                 state = running, correlation, lasso, ridge, sparse, dual, step
                 running, correlation, lasso, ridge, sparse, dual, step = (part[left] for part in state)
             if not len(running):
                 break
+        if iteration == SINGLE_UNTIL:
+            sparse, dual, step = sparse.double(), dual.double(), step.double()
     return result, result.isfinite().flatten(1).all(1).index_fill(0, running, False)
 
 
@@ -58,7 +61,7 @@ def _likelihood_step(gradient: torch.Tensor, step: torch.Tensor) -> torch.Tensor
         square = gradient @ gradient
     square.diagonal(0, 1, 2).add_(4 * step[:, 0])
     root = _square_root(square.div_(size), condition).mul_(size.sqrt()).sub_(gradient)
-    return (root + root.mT).div_(4 * step).float()
+    return (root + root.mT).div_(4 * step).to(step.dtype)
 
 
 def _square_root(matrix: torch.Tensor, condition: float) -> torch.Tensor:
@@ -67,13 +70,14 @@ def _square_root(matrix: torch.Tensor, condition: float) -> torch.Tensor:
     Their products suit a GPU far better than an eigendecomposition does.
     """
     root, inverse, least = matrix, None, min(condition**-0.5, 0.99)
-    while 1 - least > ROOT_TOLERANCE:
+    tolerance = ROOT_TOLERANCE[matrix.dtype]
+    while 1 - least > tolerance:
         stretch = math.sqrt(3 / (1 + least + least**2))  # takes both ends of the spectrum to the same new `least`
         least *= stretch * (3 - (stretch * least) ** 2) / 2
         weight = -(stretch**3) / 2
         factor = weight * root if inverse is None else root.baddbmm(inverse, root, beta=0, alpha=weight)
         factor.diagonal(0, 1, 2).add_(1.5 * stretch)
         root = root @ factor
-        if 1 - least > ROOT_TOLERANCE:
+        if 1 - least > tolerance:
             inverse = factor if inverse is None else factor @ inverse
     return root

@@ -135,10 +135,10 @@ class Solver:
             self.slack = covariance - correlation if converged else None
             if converged:
                 break
-        if not converged and not (np.abs(self.slopes) < 1e3).all():
-            self.slopes[:] = 0  # diverged: no edges, rather than nonsense
         precision = self.slopes * (-0.5 * self.diagonal[:, None])
         precision += precision.T
+        if not converged and not (np.abs(precision) < np.sqrt(np.outer(self.diagonal, self.diagonal))).all():
+            precision[:] = 0  # diverged: no edges, rather than nonsense
         np.fill_diagonal(precision, self.diagonal)
         return precision, converged
 

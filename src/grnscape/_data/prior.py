@@ -68,7 +68,7 @@ def read_knowledge(data: Data, rna: AnnData, tfs: Selection | None, prior: Prior
     if prior is None:
         return Knowledge(rna, is_tf)
     if not (isinstance(prior, str) and prior == "auto"):
-        edges = read_edges(prior, "prior")
+        edges = read_edges(prior, "prior", directions=True)
         match_names(pd.concat([edges["source"], edges["target"]]), rna.var, "prior", partial=True)
         if "directed" in edges:  # as `get.network` gives it
             either_way = edges[~edges["directed"]]

@@ -25,7 +25,8 @@ SPARE_FIELDS = 3  # a row may trail this many separators
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 NAME_LIST = {"gene": ["genes", "tf", "tfs", "symbol", "genename", "genesymbol", "hgncsymbol", "mgisymbol", "name"]}
 UNNAMED_COLUMN = (["", "x"], ["", "0"])  # the headers under which R and pandas save a vector
-FLAGS = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
+YES, NO = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
+FLAGS = dict.fromkeys([*YES, ""], True) | dict.fromkeys(NO, False)  # an edge is directed unless it says otherwise
 ALL_DIGITS = "|".join(rf"[0-9]\.[0-9]{{{power},}}E\+0{power}" for power in range(10))  # 1.25E+02, but not 1.2E+02
 WHOLE = rf"[0-9]{{1,15}}(?:[.,]0+)?|[0-9](?:\.[0-9]+)?e\+0[0-9]|{ALL_DIGITS}"  # R's 1e+06, in lower case, is exact
 GROUPED = r"[0-9]{1,3}(?:[,.'’\s][0-9]{3}){1,4}"
@@ -44,7 +45,8 @@ def read_rows(path: str | os.PathLike) -> list[list[str]]:
     """Return the trimmed fields of each line that is no comment. Lines may differ in length."""
     lines = [line for line in read_text(path).splitlines() if not line.startswith(("#", "sep="))]
     text = "".join(lines)
-    separator = "\t" if "\t" in text else max(";,|", key=text.count)
+    marks = {mark: (sum(mark in line for line in lines), text.count(mark)) for mark in ";,|"}
+    separator = "\t" if "\t" in text else max(marks, key=marks.__getitem__)  # the one in most lines
     rows = (next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines)
     return [fields for row in rows if any(fields := [field.strip() for field in row])]
 
@@ -125,10 +127,11 @@ def as_positions(column: pd.Series, argument: str) -> pd.Series:
     return numbers.astype(np.int64)
 
 
-def read_edges(table: Table, argument: str) -> pd.DataFrame:
-    """Return an edge table as ``source``, ``target`` and, if it has them, ``weight`` and ``directed``."""
+def read_edges(table: Table, argument: str, *, directions: bool = False) -> pd.DataFrame:
+    """Return an edge table as ``source``, ``target``, any ``weight`` and, with `directions`, any ``directed``."""
     ends = {"source": ["tf", "regulator", "from", "gene1"], "target": ["targetgene", "gene", "to", "gene2"]}
-    edges = read_table(table, argument, ends, {"weight": ["importance", "score", "mor"], "directed": []})
+    optional: Headers = {"weight": ["importance", "score", "mor"]} | ({"directed": []} if directions else {})
+    edges = read_table(table, argument, ends, optional)
     if "weight" in edges:
         edges["weight"] = as_numbers(edges["weight"], argument)
     if "directed" in edges:

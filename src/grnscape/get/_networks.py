@@ -128,7 +128,8 @@ def network(
         raise ValueError("Give either `cells`, or `groupby` together with `group`.")
     if groupby is not None:
         column = obs_column(data, rna, groupby)
-        if not (cells := column.isin(np.ravel(np.array(group, dtype=object)))).any():
+        wanted = np.ravel(np.array(group, dtype=object))
+        if not (cells := column.isin(wanted) | column.astype(str).isin(map(str, wanted))).any():
             raise KeyError(
                 f"No cell has {group!r} in obs[{groupby!r}]. It has {column.dropna().unique().tolist()[:20]}."
             )

@@ -15,6 +15,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from grnscape._data.modality import Data, obs_column
+
 PANELS_PER_ROW = 3
 MAX_PANELS = 60
 WEIGHT_LABEL = "partial correlation"
@@ -120,8 +122,8 @@ def palette(count: int) -> list[str]:
     return [cycle[place % len(cycle)] for place in range(count)]
 
 
-def group_colours(rna: AnnData, column: str, labels: pd.Series) -> dict[str, str]:
+def group_colours(data: Data, rna: AnnData, column: str) -> dict[str, str]:
     """Return the colour that scanpy gave each group of a column, or would give it, by the group's name as text."""
-    groups = pd.Categorical(labels).categories
-    stored = rna.uns.get(f"{column}_colors", [])
+    groups = pd.Categorical(obs_column(data, rna, column)).categories
+    stored = (rna if column in rna.obs else data).uns.get(f"{column}_colors", [])
     return dict(zip(map(str, groups), stored if len(stored) >= len(groups) else palette(len(groups)), strict=False))

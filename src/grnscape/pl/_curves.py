@@ -7,7 +7,7 @@ from matplotlib.patheffects import withStroke
 from scipy.ndimage import gaussian_filter1d
 
 from grnscape._data.design import read_labels, read_time
-from grnscape._data.modality import Data, obs_column
+from grnscape._data.modality import Data
 from grnscape._runtime import logger
 from grnscape.pl._canvas import NEUTRAL, Feature, group_colours, literal, panels
 
@@ -31,7 +31,7 @@ def along_pseudotime(
     if not placed.all():
         logger.info("Left out %d of %d cells with no finite pseudotime or no branch.", (~placed).sum(), len(time))
     branches = {name: placed & (labels == name) for name in labels[placed].remove_unused_categories().categories}
-    colours = {"": "C0"} if branch_key is None else group_colours(rna, branch_key, obs_column(data, rna, branch_key))
+    colours = {"": "C0"} if branch_key is None else group_colours(data, rna, branch_key)
     size, alpha = np.clip(15_000 / placed.sum(), 1, 20), np.clip(8_000 / placed.sum(), 0.12, 0.25)
     halo = [withStroke(linewidth=3.5, foreground="white", capstyle="butt")]
 

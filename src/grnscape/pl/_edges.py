@@ -101,7 +101,14 @@ def edge_spatial(
 
 
 def edge_embedding(
-    data: Data, edges: Edges, *, basis: str = "umap", key: str = "cespgrn", rna_mod: str = "rna", ax: Axes | None = None
+    data: Data,
+    edges: Edges,
+    *,
+    basis: str = "umap",
+    library_key: str | None = None,
+    key: str = "cespgrn",
+    rna_mod: str = "rna",
+    ax: Axes | None = None,
 ) -> Axes | Figure:
     """Plot edge weights on an embedding.
 
@@ -113,6 +120,8 @@ def edge_embedding(
         A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     basis
         An ``obsm`` entry, with or without its ``X_``.
+    library_key
+        An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     key
         The fit's `key_added`.
     rna_mod
@@ -125,7 +134,7 @@ def edge_embedding(
     The Axes for one edge, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    return drawn(on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, ax=ax))
+    return drawn(on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, ax=ax, library_key=library_key))
 
 
 def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:

@@ -30,6 +30,7 @@ def edge_expression(
     pseudotime: str | None = None,
     basis: str | None = None,
     branch_key: str | None = None,
+    library_key: str | None = None,
     dimensions: Sequence[int] | None = None,
     layer: str | None = None,
     key: str = "cespgrn",
@@ -50,6 +51,8 @@ def edge_expression(
         neither, a spatial fit is drawn in space and any other along "dpt_pseudotime".
     branch_key
         An ``obs`` column of branches, each of which gets a curve along pseudotime.
+    library_key
+        In space, an ``obs`` column that names each cell's slide. By default, the fit's.
     dimensions
         In space, which two or three columns of the positions to draw. By default, the two widest.
     layer
@@ -69,7 +72,7 @@ def edge_expression(
         raise ValueError("Give one pair of genes as `edge`, and at most one of `pseudotime` and `basis`.")
     features += _levels(rna, Networks(rna, key).find(edge)[1].iloc[0].tolist(), layer or params.get("layer"))
     if basis == "spatial" or (basis is None and pseudotime is None and params["kernel"] == "spatial"):
-        place = {"spatial_key": params["spatial_key"], "library_key": params.get("library_key")}
+        place = {"spatial_key": params["spatial_key"], "library_key": library_key or params.get("library_key")}
         return figure_of(in_space(data, rna, features, **place, dimensions=dimensions, ax=None, row_per_slide=True))
     if basis is not None:
         return figure_of(on_embedding(data, rna, features, basis=basis, ax=None))

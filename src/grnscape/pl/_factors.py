@@ -25,6 +25,7 @@ def factor_embedding(
     factors: FactorChoice = None,
     *,
     basis: str = "umap",
+    library_key: str | None = None,
     key: str = "ggeraphf",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -39,6 +40,8 @@ def factor_embedding(
         Factors to draw, by number or name. By default all.
     basis
         An embedding in ``obsm``, with or without its ``X_``.
+    library_key
+        An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     key
         The fit's `key_added`.
     rna_mod
@@ -52,7 +55,7 @@ def factor_embedding(
     """
     rna = modality(data, rna_mod)
     scores = features_of(Factors(rna, key).scores(factors), LABEL)
-    return drawn(on_embedding(data, rna, scores, basis=basis, ax=ax))
+    return drawn(on_embedding(data, rna, scores, basis=basis, ax=ax, library_key=library_key))
 
 
 def factor_spatial(
@@ -140,6 +143,7 @@ def module_scores(
     factors: FactorChoice = None,
     *,
     basis: str = "umap",
+    library_key: str | None = None,
     layer: str | None = None,
     key: str = "ggeraphf",
     rna_mod: str = "rna",
@@ -155,6 +159,8 @@ def module_scores(
         Factors to draw, by number or name. By default all.
     basis
         An embedding in ``obsm``, with or without its ``X_``.
+    library_key
+        An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     layer
         Layer to sum, log-normalised if it holds counts. By default the one that was fitted.
     key
@@ -175,4 +181,5 @@ def module_scores(
     genes = np.flatnonzero(members.any(axis=1))
     levels = expression_levels(rna, genes, layer or fitted.result["params"].get("layer"))
     sums = pd.DataFrame(levels @ members[genes].astype(np.float32), columns=names.str.replace("factor", "module"))
-    return drawn(on_embedding(data, rna, features_of(sums, "summed expression"), basis=basis, ax=ax))
+    features = features_of(sums, "summed expression")
+    return drawn(on_embedding(data, rna, features, basis=basis, ax=ax, library_key=library_key))

@@ -20,9 +20,13 @@ MOST_SPOTS = 1000
 MOST_COLUMNS = 6
 
 
-def on_embedding(data: Data, rna: AnnData, features: list[Feature], *, basis: str, ax: Axes | None) -> list[Axes]:
-    """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``."""
+def on_embedding(
+    data: Data, rna: AnnData, features: list[Feature], *, basis: str, ax: Axes | None, library_key: str | None = None
+) -> list[Axes]:
+    """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``, or on slides."""
     name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *data.obsm} or basis == "umap" else basis
+    if name == "spatial" or library_key is not None:
+        return in_space(data, rna, features, spatial_key=name, library_key=library_key, dimensions=[0, 1], ax=ax)
     points = obsm_array(data, rna, name)[:, :2]
     if points.shape[1] < 2:
         raise ValueError(f"obsm[{name!r}] has one dimension, and a map needs two.")

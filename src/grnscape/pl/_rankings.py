@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from grnscape._data.findings import require_count, split_groups
 from grnscape._data.hubs import Hubs
-from grnscape._data.modality import Data, modality, obs_column
+from grnscape._data.modality import Data, modality
 from grnscape.get._hubs import variable_edges
 from grnscape.pl._canvas import NEUTRAL, WEIGHT_LABEL, drawn, edge_names, group_colours, label_rows, literal, panels
 
@@ -116,7 +116,7 @@ def _list_size(n_rows: int) -> tuple[float, float]:
 def _colour(stored: Hubs, group: str) -> str:
     if (column := stored.params.get("groupby")) is None:
         return "C0"
-    return group_colours(stored.rna, column, obs_column(stored.data, stored.rna, column))[group]
+    return group_colours(stored.data, stored.rna, column)[group]
 
 
 def _violins(ax: Axes, values: np.ndarray, labels: list[str], colour: str) -> None:
