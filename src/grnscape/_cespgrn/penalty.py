@@ -18,6 +18,13 @@ MIN_TRUST = 0.1
 HARD_CUT = 0.1
 
 
+def hub_standing(strength: np.ndarray) -> np.ndarray:
+    """Return, for each pair, the total strength of its stronger gene's other edges, so that none vouches for itself."""
+    totals = strength.sum(axis=1)
+    others = totals[:, None] - strength + totals.mean() / 4
+    return np.maximum(others, others.T)
+
+
 @dataclass(frozen=True)
 class Penalty:
     """Turns the prior at an anchor into genes × genes weights."""
@@ -78,15 +85,10 @@ class Penalty:
         return replace(self, hub_factors=hub_factors, trust=trust)
 
     def _hub_factors(self, strength: np.ndarray) -> np.ndarray | float:
-        """Shift the penalty from pairs with a hub to pairs without, as regulators have many targets.
-
-        A gene's standing comes from its other edges, so that no edge vouches for itself.
-        """
+        """Shift the penalty from pairs with a hub to pairs without, as regulators have many targets."""
         if not strength.any():
             return 1.0
-        totals = strength.sum(axis=1)
-        others = totals[:, None] - strength + totals.mean() / 4
-        standing = np.maximum(others, others.T)
+        standing = hub_standing(strength)
         return np.clip((standing / np.median(standing[self.prior.with_tf])) ** -0.5, *HUB_RANGE)
 
     def _trust(self, strength: np.ndarray) -> float:

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grnscape._cespgrn.penalty import hub_standing
 from grnscape._cespgrn.solver import Solver, partial_correlation
 
 PENALTY = 3.5  # in standard errors of a correlation
 MIN_PENALTY = 0.04
-HUB_POWER, HUB_RANGE = 1.0, (0.25, 4.0)
+HUB_RANGE = (0.25, 4.0)
 FIDELITY_RANGE = (0.15, 0.97)
 EM_STEPS = 15
 MIN_WEIGHT = 0.02
@@ -82,10 +83,8 @@ def _latent_precision(correlation: np.ndarray, fidelity: np.ndarray, penalty: fl
         scale = latent.diagonal() ** -0.5
         latent = (latent + latent.T) * (scale * scale[:, None] / 2)
 
-        strength = np.abs(partial_correlation(precision)) * allowed
-        others = strength.sum(axis=1, keepdims=True) - strength + strength.sum(axis=1).mean() / 4 + 1e-6
-        standing = np.maximum(others, others.T)
-        factors = np.clip((standing / np.median(standing)) ** -HUB_POWER, *HUB_RANGE)
+        standing = hub_standing(np.abs(partial_correlation(precision)) * allowed) + 1e-6
+        factors = np.clip(np.median(standing) / standing, *HUB_RANGE)
     return precision
 
 
