@@ -70,7 +70,7 @@ def scale(adata, n_factors):
 def samplers(adata, n_factors):
     rates, speeds = {}, {}
     for inference in ("gibbs", "nuts"):
-        settings = {"graph": "input_grn", "n_chains": 2, "n_warmup": 30, "n_draws": 40, "n_jobs": 1}
+        settings = {"graph": "input_grn", "n_chains": 2, "n_jobs": 1}
         seconds, _ = timed(gs.tl.ggeraphf, adata, n_factors, inference=inference, **settings)
         ess = np.median(adata.uns["ggeraphf"]["ess"]["rates"])
         rates[inference] = np.einsum("ckd,gkd->cgd", adata.obsm["ggeraphf_draws"], adata.varm["ggeraphf_draws"])
