@@ -14,6 +14,17 @@ def correlation(seed, n_cells=200, n_genes=20):
     return np.corrcoef((rng.normal(size=(n_cells, n_genes)) @ mixing).T).astype(np.float32)
 
 
+def plain_admm(sample, lasso, ridge, n_iterations):
+    """Return the partial correlations of Eq. 5, in float64 and with a step of 1."""
+    exact, dual = np.eye(len(sample)), np.zeros(sample.shape)
+    for _ in range(n_iterations):
+        values, vectors = np.linalg.eigh(exact - dual - sample)
+        pull = (vectors * (values + np.sqrt(values**2 + 4)) / 2) @ vectors.T + dual
+        exact = (pull - pull.clip(-lasso, lasso)) / (1 + 2 * ridge)
+        dual = pull - exact
+    return solver.partial_correlation(exact)
+
+
 @pytest.fixture
 def engine(computer):
     return Backend.choose(**computer, client=None, n_jobs=1).engine
@@ -58,22 +69,27 @@ def test_one_factor_in_more_genes_than_cells(engine, penalty):
     """The largest eigenvalue is then thousands of times the least of the answer."""
     rng = np.random.default_rng(0)
     sample = np.corrcoef((rng.normal(size=(60, 150)) + 2 * rng.normal(size=(60, 1))).T).astype(np.float32)
-    lasso = np.full_like(sample, penalty)
-    [(precision, converged)] = solve(engine, [(sample, lasso, 0.5 * (1 - np.eye(150, dtype=np.float32)))])
+    lasso, ridge = np.full_like(sample, penalty), 0.5 * (1 - np.eye(150, dtype=np.float32))
+    [(precision, converged)] = solve(engine, [(sample, lasso, ridge)])
     assert converged
-    exact, dual = np.eye(150), np.zeros((150, 150))  # plain ADMM, in float64
-    for _ in range(300):
-        values, vectors = np.linalg.eigh(exact - dual - sample)
-        pull = (vectors * (values + np.sqrt(values**2 + 4)) / 2) @ vectors.T + dual
-        exact = (pull - pull.clip(-penalty, penalty)) / (2 - np.eye(150))
-        dual = pull - exact
-    np.testing.assert_allclose(solver.partial_correlation(precision), solver.partial_correlation(exact), atol=5e-3)
+    expected = plain_admm(sample, lasso, ridge, 300)
+    np.testing.assert_allclose(solver.partial_correlation(precision), expected, atol=5e-3)
 
 
 def test_a_tiny_penalty_on_fewer_cells_than_genes_converges(engine):
     lasso = np.float32(1e-3 * (1 - np.eye(60)))
     answers = solve(engine, [(correlation(seed, 30, 60), lasso, 0 * lasso) for seed in range(2)])
     assert all(converged for _, converged in answers)
+
+
+@pytest.mark.parametrize("beta", [0.01, 0.5, 10])
+def test_a_ridge_on_very_few_cells_converges(engine, beta):
+    """The ridge then holds the slopes, and its pull depends on the diagonal that they set."""
+    off_diagonal = 1 - np.eye(20, dtype=np.float32)
+    problems = [(correlation(seed, 4), 0.01 * off_diagonal, beta * off_diagonal) for seed in range(3)]
+    for problem, (precision, converged) in zip(problems, solve(engine, problems), strict=True):
+        assert converged
+        np.testing.assert_allclose(solver.partial_correlation(precision), plain_admm(*problem, 2000), atol=1e-3)
 
 
 def test_an_impossible_problem_is_reported_and_finite():

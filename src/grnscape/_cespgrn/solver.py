@@ -32,6 +32,17 @@ def _draw(genes: np.ndarray, place: int, count: np.uint32, state: np.uint64) -> 
     return gene, state
 
 
+@njit(inline="always")
+def _next_diagonal(diagonal: float, residual: float, stiffness: float) -> float:
+    """Return the θ that is best for a column's present slopes β, given its `stiffness` of 4·Σ ridge⊙β².
+
+    In the end θ = 1 / `residual`. A ridge pulls in proportion to θ, so going straight there overshoots, and can swing
+    back and forth for ever.
+    """
+    linear = residual - stiffness * diagonal
+    return 2 / (linear + np.sqrt(linear**2 + 4 * stiffness))
+
+
 @compiled(fastmath=_FAST, error_model="numpy")
 def _descend(
     correlation: np.ndarray,
@@ -72,7 +83,7 @@ def _descend(
 
             # A well-predicted gene has an ill-conditioned column, where small steps can be far from the answer.
             caution, first = max(float(diagonal[gene]) / 4, 1.0), 0.0
-            for _ in range(MAX_PASSES):
+            for passes in range(1, MAX_PASSES + 1):
                 largest = zero
                 for place in range(n_active):
                     other, state = _draw(active, place, n_active, state)
@@ -87,17 +98,23 @@ def _descend(
                     for k in range(n_genes):
                         fitted[k] += step * covariance[other, k]
                 first = max(first, float(largest))
-                if largest * caution < max(tolerance, haste * first):
+                if largest * caution >= max(tolerance, haste * first) and passes < MAX_PASSES:
+                    continue
+                residual, stiffness = variances[gene], zero
+                for k in range(n_genes):
+                    residual -= slopes[gene, k] * fitted[k]
+                    stiffness += ridge[gene, k] * slopes[gene, k] ** 2
+                best = _next_diagonal(diagonal[gene], residual, 4 * float(stiffness))
+                if not np.isfinite(best):
+                    return False
+                diagonal[gene] = best
+                if abs(best * residual - 1) < 0.1:
                     break
+                for k in range(n_genes):
+                    gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
             moved = max(moved, first * caution)
 
             fitted[gene] = variances[gene]
-            residual = variances[gene]
-            for k in range(n_genes):
-                residual -= slopes[gene, k] * fitted[k]
-            if not residual > 0:
-                return False
-            diagonal[gene] = 1 / residual
             for k in range(n_genes):
                 covariance[gene, k] = fitted[k]
             for k in range(n_genes):
