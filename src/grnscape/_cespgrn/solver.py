@@ -12,7 +12,7 @@ from grnscape._compile import compiled
 
 TOLERANCE = 1e-3
 TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
-MAX_SWEEPS = 200
+MAX_SWEEPS = 500
 MAX_PASSES = 1000
 HASTE = 0.2
 
