@@ -8,9 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from grnscape._compile import compiled
+from grnscape._ggeraphf.lanes import log
 from grnscape._ggeraphf.model import SHAPE
 
 LONGEST_STEP = 12.0  # steps have a scale of 1 to this many binomial standard deviations
+MOST_CHANGE = 1e30  # keeps the ratio of a new rate to the old one positive, and within float32
 
 
 def transferred(
@@ -31,9 +33,9 @@ def transferred(
     second = (first + rng.integers(1, n_factors, size=own.shape)) % n_factors
     steps = rng.standard_normal(own.shape) * LONGEST_STEP ** rng.random(own.shape) / 2
     exposure, slack = exposure + np.zeros(own.shape), rng.standard_exponential(own.shape)
-    rates = np.empty((2, np.diff(counts.indptr).max()))
+    scratch = np.empty((2 + n_factors, np.diff(counts.indptr).max()))
     arrays = counts.indptr, counts.indices, counts.data, np.ascontiguousarray(other.T)
-    _transfer(*arrays, moved, exposure, budgets.ravel(), first, second, steps, slack, rates)
+    _transfer(*arrays, moved, exposure, budgets.ravel(), first, second, steps, slack, scratch)
     return moved
 
 
@@ -55,12 +57,12 @@ def _transfer(
     n_rows, n_factors = own.shape
     for row in range(n_rows):
         columns, counts = indices[indptr[row] : indptr[row + 1]], values[indptr[row] : indptr[row + 1]]
-        rates, proposed = scratch[0], scratch[1]
-        for entry in range(len(columns)):
-            rate = 0.0
-            for factor in range(n_factors):
-                rate += own[row, factor] * other[factor, np.uint32(columns[entry])]
-            rates[entry] = rate
+        rates, proposed, seen = scratch[0], scratch[1], scratch[2:]
+        rates[: len(columns)] = 0
+        for factor in range(n_factors):
+            for entry in range(len(columns)):
+                seen[factor, entry] = other[factor, np.uint32(columns[entry])]  # side by side, so the moves vectorise
+                rates[entry] += own[row, factor] * seen[factor, entry]
         for move in range(n_factors):
             a, b = first[row, move], second[row, move]
             old_a, old_b = own[row, a], own[row, b]
@@ -70,9 +72,9 @@ def _transfer(
             gain = (SHAPE - 0.5) * np.log(new_a * new_b / (old_a * old_b))  # the prior, with φ's Jacobian
             gain -= budgets[row] * (new_a - old_a + new_b - old_b)
             for entry in range(len(columns)):
-                column = np.uint32(columns[entry])
-                proposed[entry] = rates[entry] + (new_a - old_a) * other[a, column] + (new_b - old_b) * other[b, column]
-                gain += counts[entry] * np.log(proposed[entry] / rates[entry])
+                proposed[entry] = rates[entry] + (new_a - old_a) * seen[a, entry] + (new_b - old_b) * seen[b, entry]
+                change = min(max(proposed[entry] / rates[entry], 1 / MOST_CHANGE), MOST_CHANGE)
+                gain += counts[entry] * log(np.float32(change))
             if gain > -slack[row, move]:
                 own[row, a], own[row, b] = new_a, new_b
                 rates, proposed = proposed, rates
