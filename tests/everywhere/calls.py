@@ -203,7 +203,7 @@ def contents(data):
 
 def _leaves(value):
     if isinstance(value, dict):
-        value = [*map(list, sorted(value.items(), key=lambda item: item[0]))]
+        value = [*map(list, sorted(value.items(), key=lambda item: str(item[0])))]  # in anndata 0.13, X is layer None
     if isinstance(value, pd.DataFrame):
         value = [value.index.tolist(), *([name, column.to_numpy()] for name, column in value.items())]
     if sparse.issparse(value):

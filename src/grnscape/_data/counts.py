@@ -7,7 +7,7 @@ import numpy as np
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._data.matrix import are_counts, matrix_name, row_blocks
+from grnscape._data.matrix import are_counts, layer_names, matrix_name, row_blocks
 from grnscape._runtime import require_memory
 
 
@@ -49,7 +49,7 @@ def read_counts(adata: AnnData, layer: str | None, genes: np.ndarray, *, fractio
 
 
 def _not_counts(adata: AnnData, layer: str | None, *, negative: bool) -> str:
-    others = [name for name in (*adata.layers, *([] if adata.X is None else [None])) if name != layer]
+    others = [name for name in (*layer_names(adata), *([] if adata.X is None else [None])) if name != layer]
     found = [f"`layer={name!r}`" for name in others if _starts_with_counts(adata, name)]
     remedy = f"Pass {' or '.join(found)}, which holds counts." if found else "Name a layer of raw counts with `layer=`."
     if negative:

@@ -17,18 +17,23 @@ def matrix_name(layer: str | None) -> str:
     return "X" if layer is None else f"layers[{layer!r}]"
 
 
+def layer_names(adata: AnnData) -> list[str]:
+    """Return the layers other than X, which anndata 0.13 lists as None."""
+    return [name for name in adata.layers if name is not None]
+
+
 def row_blocks(adata: AnnData, layer: str | None) -> Iterator[sparse.csr_array]:
     """Yield the matrix as float32 CSR blocks of cells, without stored zeros. NaN and inf are refused.
 
     Dense, sparse, backed and dask matrices give the same blocks, each a copy that the caller may change.
     """
     if layer is not None and layer not in adata.layers:
-        raise KeyError(f"No layer {layer!r}. The data has {list(adata.layers)}.")
+        raise KeyError(f"No layer {layer!r}. The data has {layer_names(adata)}.")
     matrix = adata.X if layer is None else adata.layers[layer]
     if not adata.n_obs:
         raise ValueError("The data has no cells.")
     if matrix is None:
-        raise ValueError(f"X is empty. Pass one of {list(adata.layers)} as `layer`.")
+        raise ValueError(f"X is empty. Pass one of {layer_names(adata)} as `layer`.")
     if isinstance(matrix, CSCDataset):
         matrix = matrix.to_memory()
     if sparse.issparse(matrix):
