@@ -15,6 +15,7 @@ TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
 MAX_SWEEPS = 500
 MAX_PASSES = 1000
 HASTE = 0.2
+DIAGONAL_SLACK = 0.1  # a column goes on while its θ is further than this share from 1 / residual
 
 _FAST = {"reassoc", "contract", "arcp", "nsz"}  # vectorise, but keep NaN and inf meaningful
 
@@ -30,6 +31,13 @@ def _draw(genes: np.ndarray, place: int, count: np.uint32, state: np.uint64) -> 
     gene = genes[pick]
     genes[pick], genes[place] = genes[place], gene
     return gene, state
+
+
+@njit(inline="always")
+def _fill_gains(gains: np.ndarray, variances: np.ndarray, ridge: np.ndarray, diagonal: np.ndarray, gene: int) -> None:
+    """Set how far each of a gene's slopes moves for a unit of pull."""
+    for k in range(len(gains)):
+        gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
 
 
 @njit(inline="always")
@@ -65,9 +73,8 @@ def _descend(
     for _ in range(MAX_SWEEPS):
         moved = 0.0
         for gene in range(n_genes):
-            for k in range(n_genes):
-                fitted[k] = 0
-                gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
+            _fill_gains(gains, variances, ridge, diagonal, gene)
+            fitted[:] = 0
             for partner in range(n_genes):
                 slope = slopes[gene, partner]
                 if slope != 0:
@@ -108,10 +115,9 @@ def _descend(
                 if not np.isfinite(best):
                     return False
                 diagonal[gene] = best
-                if abs(best * residual - 1) < 0.1:
+                if abs(best * residual - 1) < DIAGONAL_SLACK:
                     break
-                for k in range(n_genes):
-                    gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
+                _fill_gains(gains, variances, ridge, diagonal, gene)
             moved = max(moved, first * caution)
 
             fitted[gene] = variances[gene]
