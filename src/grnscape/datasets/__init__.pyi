@@ -1,5 +1,9 @@
 from ._h1 import h1_multiome as h1_multiome
+from ._ifnb import pbmc_ifnb as pbmc_ifnb
+from ._knowledge import collectri as collectri
+from ._knowledge import tfs as tfs
 from ._multiome import simulate_multiome as simulate_multiome
+from ._myeloid import myeloid as myeloid
 from ._pbmc import pbmc as pbmc
 from ._public import drosophila as drosophila
 from ._public import mesc as mesc

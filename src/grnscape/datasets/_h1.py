@@ -1,15 +1,12 @@
 """A small public multiome data set."""
 
 import os
-from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
-from scipy import sparse
 
-from grnscape.datasets._download import fetch, read_rda
+from grnscape.datasets._download import fetch, from_r, read_rda
 from grnscape.datasets._paired import join_modalities
 
 if TYPE_CHECKING:
@@ -43,14 +40,7 @@ def h1_multiome(*, cache_dir: str | os.PathLike | None = None) -> "MuData":
     ``pp.link_motifs``. ``pp.link_peaks`` needs an annotation of hg38 as well.
     """
     assays = read_rda(fetch("h1_multiome", *COUNTS, cache_dir))["chen_dataset"].assays
-    rna, atac = _from_r(assays["RNA"].counts), _from_r(assays["peaks"].counts)
+    rna, atac = from_r(assays["RNA"].counts), from_r(assays["peaks"].counts)
     rna.X.data = np.rint(np.exp2(rna.X.data) - 1)  # the file holds log2(count + 1)
     atac.uns["peak_tf"] = pd.read_csv(fetch("h1_multiome", *PEAK_TF, cache_dir), sep="\t", names=["peak", "tf"])
     return join_modalities(rna, atac)
-
-
-def _from_r(matrix: SimpleNamespace) -> AnnData:
-    """Turn R's features × cells ``dgCMatrix`` around."""
-    features, cells = (pd.DataFrame(index=np.asarray(names, str)) for names in matrix.Dimnames)
-    values = sparse.csr_matrix((matrix.x, matrix.i, matrix.p), shape=(len(cells), len(features)), dtype=np.float32)
-    return AnnData(values, obs=cells, var=features)
