@@ -13,7 +13,8 @@ from grnscape._cespgrn.cells import Cells
 from grnscape._cespgrn.geometry import connected_population
 from grnscape._cespgrn.kendall import kendall_tau
 from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
+from grnscape._cespgrn.neighbourhood import kendall_moments
+from grnscape._cespgrn.settings import PRESETS
 from grnscape._cespgrn.solver import Solver
 
 OFF_DIAGONAL = ~np.eye(12, dtype=bool)
@@ -24,9 +25,9 @@ def test_each_stage(golden):
     np.testing.assert_allclose(kernel.weights(), golden["kernel"], atol=1e-6)
 
     cells = Cells(sparse.csr_array(golden["expression"]), np.arange(12), None, np.zeros(150, int))
-    correlation = NeighbourhoodCorrelation(cells, kernel, 100, "skip", Backend())
-    np.testing.assert_allclose([correlation.moments[j] for j in range(150)], golden["local_correlation"], atol=2e-3)
-    smoothed = correlation.at(kernel.weights(), None)
+    moments = kendall_moments(cells, kernel, PRESETS["published"], Backend())
+    np.testing.assert_allclose([moments[j] for j in range(150)], golden["local_correlation"], atol=2e-3)
+    smoothed = moments.smooth(kernel.weights())
     np.testing.assert_allclose(smoothed, golden["smoothed_correlation"], atol=1e-3)
 
     solver, lasso = Solver(12), np.full((12, 12), 0.1, np.float32)

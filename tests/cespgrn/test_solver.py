@@ -5,7 +5,6 @@ from sklearn.covariance import graphical_lasso
 from grnscape._cespgrn import solver
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.solver import Solver
-from grnscape._cespgrn.stacking import minimise_on_simplex
 
 
 def correlation(seed, n_cells=200, n_genes=20):
@@ -105,14 +104,3 @@ def test_cells_whose_solves_fail_are_flagged(small, fit, monkeypatch, caplog):
     fit(small, genes=small.var_names[:4], n_anchors=4)
     assert not small.obs["cespgrn_converged"].any()
     assert "did not converge for 400 cells" in caplog.text
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_stacking_weights_beat_any_other_mix(seed):
-    rng = np.random.default_rng(seed)
-    errors = rng.normal(size=(5, 30)) + rng.normal(size=30)
-    products, others = errors @ errors.T, rng.dirichlet(np.full(5, 0.5), 5000)
-    best = minimise_on_simplex(products)
-    assert best.min() >= 0
-    assert best.sum() == pytest.approx(1)
-    assert best @ products @ best <= np.einsum("ia,ab,ib->i", others, products, others).min()

@@ -52,6 +52,10 @@ class Cells:
             return self.values[rows]
         return log_normalise(self.values[rows], self.depth[rows], typical_depth(self.depth))
 
+    def fitted_values(self) -> sparse.csr_array:
+        """Return cells × fitted genes."""
+        return self.values[:, self.fitted]
+
     def canonical_order(self) -> np.ndarray:
         """Order the cells by their content, so that sampling and clustering ignore the order they came in."""
         digest = self.values @ np.random.default_rng(0).random(self.values.shape[1], np.float32)
@@ -73,3 +77,11 @@ def groups(labels: np.ndarray) -> list[np.ndarray]:
     """Return the rows that have each distinct label."""
     order = np.argsort(labels, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
+def labels_of(parts: list[np.ndarray]) -> np.ndarray:
+    """Undo `groups`: return the part that each row is in."""
+    labels = np.empty(sum(map(len, parts)), np.intp)
+    for label, rows in enumerate(parts):
+        labels[rows] = label
+    return labels

@@ -6,12 +6,10 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from grnscape._cespgrn.cells import Cells, groups
+from grnscape._cespgrn.tuning import N_COMPONENTS, NOISE_MARGIN, TRAINING_CELLS
 from grnscape._runtime import blocks, run_tasks
 
-N_COMPONENTS = 20
-MAX_TRAINING_CELLS = 10_000
 CELLS_PER_TASK = 20_000
-NOISE_MARGIN = 1.1  # the largest eigenvalue of noise scatters around the Marchenko–Pastur edge
 
 
 class States(NamedTuple):
@@ -21,6 +19,8 @@ class States(NamedTuple):
     """From all genes: the space in which the kernel measures distance."""
     outside: np.ndarray
     """From the genes that are not fitted: drift which cannot be the fitted genes acting on one another."""
+    unfitted_share: np.ndarray
+    """For each of `outside`: the share of its variance that lies in genes that are not fitted."""
 
 
 def principal_components(cells: Cells) -> np.ndarray:
@@ -31,7 +31,7 @@ def principal_components(cells: Cells) -> np.ndarray:
 
 def denoised_states(cells: Cells, rng: np.random.Generator, n_jobs: int | None) -> States:
     """Return the components of standardised expression that rise above noise, each shrunk by its share of noise."""
-    training = np.sort(rng.permutation(len(cells))[:MAX_TRAINING_CELLS])
+    training = np.sort(rng.permutation(len(cells))[:TRAINING_CELLS])
     values = _centre(cells.normalised(training).toarray(), cells.batches[training])
     spread = values.std(axis=0)
     varies = spread > 1e-4 * spread.max()
@@ -44,9 +44,12 @@ def denoised_states(cells: Cells, rng: np.random.Generator, n_jobs: int | None) 
     if not overall_axes.size:  # no structure, so any direction serves
         overall_axes = rng.standard_normal((len(scale), 1), np.float32)
     axes = np.hstack([overall_axes, outside_axes]) * scale[:, None]
+    loadings = np.square(values.T @ (values @ outside_axes))
+    share = loadings[outside].sum(axis=0) / loadings.sum(axis=0)
     tasks = blocks(len(cells), CELLS_PER_TASK)
     parts = run_tasks(lambda rows: cells.normalised(rows) @ axes, tasks, n_jobs=n_jobs, label="Placing cells")
-    return States(*np.hsplit(_centre(np.vstack(list(parts)), cells.batches), [overall_axes.shape[1]]))
+    overall, drift = np.hsplit(_centre(np.vstack(list(parts)), cells.batches), [overall_axes.shape[1]])
+    return States(overall, drift, share)
 
 
 def _signal_axes(values: np.ndarray, genes: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The heavy steps of a fit, on the CPU. `torch_engine` has the same for a GPU."""
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ from grnscape._cespgrn.solver import Solver
 from grnscape._runtime import blocks, count_workers
 
 Array: TypeAlias = Any  # an engine's own kind of array, which stays on its device from one step to the next
+Solve: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, bool]]
 
 ENTRIES_PER_TASK = 4_000_000
 MAX_ANCHORS_PER_TASK = 64
@@ -43,6 +45,10 @@ class Engine:
         return np.array(
             [copula_correlation(kendall_tau(*near, zeros)) for near in zip(values, weights, batches, strict=True)]
         )
+
+    def solver(self, n_genes: int) -> Solve:
+        """Return a function that solves Eq. 5 for one set of NumPy matrices after another."""
+        return Solver(n_genes).solve
 
     def solve(self, correlations: Array, lasso: Array, ridge: Array) -> tuple[Array, np.ndarray]:
         """Solve Eq. 5 for stacks of genes × genes matrices. Return each Θ, and whether it converged."""

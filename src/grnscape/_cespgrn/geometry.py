@@ -9,19 +9,16 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.cluster.hierarchy import fcluster, leaves_list, linkage
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial.distance import cdist, squareform
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.neighbors import NearestNeighbors
 
 from grnscape._cespgrn.cells import groups
+from grnscape._cespgrn.tuning import MIXED_ANCHORS, SMALLEST_GROUP, TRAINING_CELLS
 
 PUBLISHED_NEIGHBOURS = 4
-GRAPH_NEIGHBOURS = 20  # a group of up to this many cells is too small to stand alone, and joins its nearest
-MIXED_ANCHORS = 4
-TRAINING_CELLS_PER_ANCHOR = 20
-MIN_TRAINING_CELLS = 12_000
 LLOYD_STEPS = 5
 
 
@@ -56,6 +53,14 @@ class Population:
         return np.array_equal(self.bins, np.arange(len(self.bins)))
 
     @cached_property
+    def _tree(self) -> np.ndarray:
+        return linkage(squareform(self.distances, checks=False), "ward")
+
+    def regions(self, count: int) -> list[np.ndarray]:
+        """Return the rows of the cells in each of up to `count` compact regions."""
+        return groups(fcluster(self._tree, count, "maxclust")[self.bins] if count > 1 else 0 * self.bins)
+
+    @cached_property
     def tour(self) -> np.ndarray:
         """The anchors in an order that keeps neighbours together, for warm starts."""
         if len(self.centres) == 1:
@@ -67,7 +72,7 @@ class Population:
         """Cells × anchors: weights on each cell's nearest anchors, falling smoothly to zero at the next one."""
         if self.solves_every_cell:
             return sparse.eye_array(len(self.bins), dtype=np.float32, format="csr")
-        distances, anchors = _nearest(self.centres, self.coordinates, MIXED_ANCHORS + 1)
+        distances, anchors = nearest(self.centres, self.coordinates, MIXED_ANCHORS + 1)
         weights = 1.001 - (distances / np.maximum(distances[:, -1:], 1e-300)) ** 2
         weights, anchors = weights[:, :MIXED_ANCHORS], anchors[:, :MIXED_ANCHORS]
         weights /= weights.sum(axis=1, keepdims=True)
@@ -81,7 +86,7 @@ class Population:
     def nearest_cells(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the distances and indices, anchors × `count`, of the cells nearest to each anchor."""
         if not self.solves_every_cell:
-            return _nearest(self.coordinates, self.centres, count)
+            return nearest(self.coordinates, self.centres, count)
         cells = _smallest(self.distances, count)
         return np.take_along_axis(self.distances, cells, axis=1), cells
 
@@ -111,19 +116,13 @@ def anchored_populations(coordinates: np.ndarray, n_anchors: int, rng: np.random
 
     Two anchors are linked if a cell of one has a neighbour in the other, so no cells × cells array is needed.
     """
-    n_cells = len(coordinates)
-    sample = rng.permutation(n_cells)[: max(MIN_TRAINING_CELLS, TRAINING_CELLS_PER_ANCHOR * n_anchors)]
+    sample = _sample(len(coordinates), n_anchors, rng)
     points, first, copies = np.unique(coordinates[sample], axis=0, return_index=True, return_inverse=True)
-    if n_anchors >= n_cells:
-        centres, bins = coordinates, np.arange(n_cells)
-    else:
-        centres = _cluster(points, min(n_anchors, len(points)), rng)
-        used, bins = np.unique(_nearest(centres, coordinates, 1)[1].ravel(), return_inverse=True)
-        centres = centres[used]
+    centres, bins = _place_anchors(coordinates, points, n_anchors, rng)
 
     # Copies of a point are linked to its first, and would otherwise be each other's only neighbours.
     point_bins = bins[sample[first]]
-    neighbours = _nearest(points, points, GRAPH_NEIGHBOURS + 1)[1]
+    neighbours = nearest(points, points, SMALLEST_GROUP + 1)[1]
     starts = np.concatenate([np.repeat(point_bins, neighbours.shape[1]), bins[sample]])
     ends = np.concatenate([point_bins[neighbours].ravel(), point_bins[copies.ravel()]])
     graph = sparse.csr_array((np.ones(len(starts)), (starts, ends)), shape=(len(centres),) * 2)
@@ -143,14 +142,34 @@ def anchored_populations(coordinates: np.ndarray, n_anchors: int, rng: np.random
     ]
 
 
-def _cluster(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Return k-means centres. Seeding by distance gives a rare, distinct group centres of its own."""
-    seed = int(rng.integers(2**31))
-    seeds, _ = kmeans_plusplus(points, n_clusters, n_local_trials=2, random_state=seed)
-    return KMeans(n_clusters, init=seeds, max_iter=LLOYD_STEPS).fit(points).cluster_centers_
+def straight_population(
+    rows: np.ndarray, coordinates: np.ndarray, n_anchors: int, rng: np.random.Generator
+) -> Population:
+    """Bin cells around at most `n_anchors` anchors, with distances as the crow flies, so that nothing falls apart."""
+    points = np.unique(coordinates[_sample(len(rows), n_anchors, rng)], axis=0)
+    centres, bins = _place_anchors(coordinates, points, n_anchors, rng)
+    return Population(rows, coordinates, centres, bins, cdist(centres, centres))
 
 
-def _nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _sample(n_cells: int, n_anchors: int, rng: np.random.Generator) -> np.ndarray:
+    return rng.permutation(n_cells)[: max(TRAINING_CELLS, SMALLEST_GROUP * n_anchors)]
+
+
+def _place_anchors(
+    coordinates: np.ndarray, points: np.ndarray, n_anchors: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return k-means centres of `points`, and each cell's bin. Seeding by distance gives a rare group its own."""
+    if n_anchors >= len(coordinates):
+        return coordinates, np.arange(len(coordinates))
+    count, seed = min(n_anchors, len(points)), int(rng.integers(2**31))
+    seeds, _ = kmeans_plusplus(points, count, n_local_trials=2, random_state=seed)
+    centres = KMeans(count, init=seeds, max_iter=LLOYD_STEPS).fit(points).cluster_centers_
+    used, bins = np.unique(nearest(centres, coordinates, 1)[1].ravel(), return_inverse=True)
+    return centres[used], bins
+
+
+def nearest(points: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distances and indices, queries × `count`, of the `points` nearest to each query."""
     return NearestNeighbors(n_neighbors=min(count, len(points))).fit(points).kneighbors(queries)
 
 

@@ -1,16 +1,15 @@
 """Gaussian kernels over geodesic distance (Eq. 3)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from grnscape._cespgrn.geometry import Population
+from grnscape._cespgrn.settings import Settings
+from grnscape._cespgrn.tuning import NEAR
 
-FINEST_SAMPLE_SIZE = 30
-BINS_IN_FINEST = 3
-NEIGHBOURHOOD = 200
-LADDER_STEP = 3
 NEGLIGIBLE = 1e-20  # smaller weights would only reach float32's slow subnormal range
 
 
@@ -53,38 +52,21 @@ class Kernel:
             weights = np.exp((squares.min(axis=1, keepdims=True) - squares) / self.widths[anchors, None])
         return np.where(weights > NEGLIGIBLE, weights, 0)
 
-    def weights(self, anchors: np.ndarray | slice = slice(None), *, hold_out: bool = False) -> np.ndarray:
-        """Return `anchors` × all anchors: the weight of one cell in each bin, summing to 1 over cells.
-
-        With `hold_out`, an anchor's own bin has none.
-        """
-        distances = self.population.distances[anchors].copy()
-        own = np.arange(len(distances)), np.arange(len(self.widths))[anchors]
-        if hold_out:
-            distances[own] = distances.max(axis=1)
-        weights = self.decay(distances, anchors)
-        if hold_out:
-            weights[own] = 0
+    def weights(self, anchors: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Return `anchors` × all anchors: the weight of one cell in each bin, summing to 1 over cells."""
+        weights = self.decay(self.population.distances[anchors], anchors)
         return (weights / (weights @ self.population.sizes)[:, None]).astype(np.float32)
 
-
-def neighbourhoods(population: Population) -> np.ndarray:
-    """Return the kernel weights over which local means are taken: a tenth of the cells, from 30 to 200 of them."""
-    size = np.clip(population.sizes.sum() / 10, FINEST_SAMPLE_SIZE, NEIGHBOURHOOD)
-    return Kernel.from_sample_size(population, size).weights()
-
-
-def effective_cells(weights: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Return Kish's effective sample size of each row of `Kernel.weights`."""
-    return 1 / (np.square(weights, dtype=np.float64) @ sizes)
+    @cached_property
+    def sample_sizes(self) -> np.ndarray:
+        """Kish's effective number of cells at each anchor."""
+        return 1 / (np.square(self.weights(), dtype=np.float64) @ self.population.sizes)
 
 
-def sample_size_ladder(population: Population) -> list[float]:
-    """Return the default scales: all cells, half of them, and then thirds down to a few dozen cells or a few bins."""
-    n_cells = population.sizes.sum()
-    finest = max(FINEST_SAMPLE_SIZE, BINS_IN_FINEST * population.sizes.mean())
-    ladder, size = [n_cells], n_cells / 2
-    while size > 1.5 * finest:
-        ladder.append(size)
-        size /= LADDER_STEP
-    return [*ladder, finest] if n_cells > 1.5 * finest else ladder
+def choose_kernels(population: Population, settings: Settings) -> dict[float, Kernel]:
+    """Return a kernel for each width asked for, or else for all cells, half of them, and thirds down to a few dozen."""
+    if settings.bandwidths:
+        return {width: Kernel.from_bandwidth(population, width) for width in settings.bandwidths}
+    n_cells, finest = population.sizes.sum(), max(NEAR, 2 * population.sizes.mean())
+    ladder = [n_cells, *(n_cells / 2 / 3 ** np.arange(np.floor(np.log(n_cells / 2 / finest) / np.log(3) + 1.5)))]
+    return {float(size): Kernel.from_sample_size(population, size) for size in settings.sample_sizes or ladder}

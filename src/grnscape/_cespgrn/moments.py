@@ -7,9 +7,9 @@ import numpy as np
 from grnscape._cespgrn.engine import Array, Engine
 
 
-def upper_triangle(n_genes: int, offset: int = 0) -> np.ndarray:
-    """Return the positions of ``np.triu_indices(n_genes, offset)`` in a flattened matrix."""
-    return np.flatnonzero(np.tri(n_genes, k=-offset, dtype=bool).T)
+def upper_triangle(n_genes: int) -> np.ndarray:
+    """Return the positions of ``np.triu_indices(n_genes)`` in a flattened matrix."""
+    return np.flatnonzero(np.tri(n_genes, dtype=bool).T)
 
 
 class Moments:
@@ -30,16 +30,8 @@ class Moments:
         return np.maximum(places, places.T)
 
     @cached_property
-    def diagonals(self) -> np.ndarray:
-        """Anchors × genes, once all anchors are filled."""
-        return self.packed[:, self._places.diagonal()]
-
-    @cached_property
     def _on_device(self) -> Array:
         return self.engine.put(self.packed)
-
-    def __setitem__(self, anchor: int, matrix: np.ndarray) -> None:
-        self.packed[anchor] = matrix.take(self._upper)
 
     def __getitem__(self, anchor: int) -> np.ndarray:
         return self.packed[anchor].take(self._places)

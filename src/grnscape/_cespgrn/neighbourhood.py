@@ -1,39 +1,32 @@
-"""The published correlation: each anchor's matrix from its nearest cells, smoothed by the kernel."""
+"""The published correlation: each anchor's matrix from its nearest cells."""
 
 import numpy as np
 
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.cells import Cells
-from grnscape._cespgrn.engine import Array
 from grnscape._cespgrn.kernel import Kernel
 from grnscape._cespgrn.moments import Moments, upper_triangle
+from grnscape._cespgrn.settings import Settings
 
 
-class NeighbourhoodCorrelation:
-    """Kernel-weighted means of the anchors' local correlation matrices."""
+def kendall_moments(cells: Cells, kernel: Kernel, settings: Settings, backend: Backend) -> Moments:
+    """Return Σ̂ (Eq. 6) at each anchor, times the cells in its bin, so that smoothing gives Σ̄."""
+    values, batches, engine = cells.normalised()[:, cells.fitted].toarray(), cells.batches, backend.engine
+    values[:, np.ptp(cells.fitted_values().toarray(), axis=0) == 0] = 0  # dividing by depth made them vary
+    distances, neighbours = kernel.population.nearest_cells(settings.n_neighbors or len(cells))
+    weights = kernel.decay(distances)
+    weights /= weights.sum(axis=1, keepdims=True)
+    n_genes, n_pairs = len(cells.fitted), neighbours.shape[1] ** 2 // 2
+    upper = upper_triangle(n_genes)
 
-    def __init__(self, cells: Cells, kernel: Kernel, n_neighbors: int, zeros: str, backend: Backend) -> None:
-        values, batches, engine = cells.normalised()[:, cells.fitted].toarray(), cells.batches, backend.engine
-        raw = cells.values[:, cells.fitted].toarray()
-        values[:, np.ptp(raw, axis=0) == 0] = 0  # dividing by depth made them vary
-        distances, neighbours = kernel.population.nearest_cells(n_neighbors)
-        weights = kernel.decay(distances)
-        weights /= weights.sum(axis=1, keepdims=True)
+    def correlate(anchors: np.ndarray) -> np.ndarray:
+        near = neighbours[anchors]
+        matrices = engine.local_correlations(values[near], weights[anchors], batches[near], settings.zeros)
+        return engine.fetch(engine.take(matrices, upper))
 
-        upper = upper_triangle(len(cells.fitted))
-
-        def correlate(anchors: np.ndarray) -> np.ndarray:
-            near = neighbours[anchors]
-            matrices = engine.local_correlations(values[near], weights[anchors], batches[near], zeros)
-            return engine.fetch(engine.take(matrices, upper))
-
-        n_genes, n_pairs = len(cells.fitted), neighbours.shape[1] ** 2 // 2
-        self.moments = Moments(len(neighbours), n_genes, engine)
-        tasks = engine.split(np.arange(len(neighbours)), n_genes * max(n_genes, n_pairs // 2))
-        for anchors, packed in zip(tasks, backend.run(correlate, tasks, "Rank correlations"), strict=True):
-            self.moments.packed[anchors] = packed
-        self.moments.packed *= kernel.population.sizes.astype(np.float32)[:, None]
-
-    def at(self, weights: np.ndarray, denoise_for: np.ndarray | None) -> Array:
-        """Return rows × genes × genes: Σ̄ for each row of kernel weights."""
-        return self.moments.smooth(weights)
+    moments = Moments(len(neighbours), n_genes, engine)
+    tasks = engine.split(np.arange(len(neighbours)), n_genes * max(n_genes, n_pairs // 2))
+    for anchors, packed in zip(tasks, backend.run(correlate, tasks, "Rank correlations"), strict=True):
+        moments.packed[anchors] = packed
+    moments.packed *= kernel.population.sizes.astype(np.float32)[:, None]
+    return moments

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
 from grnscape._cespgrn.cells import Cells
 from grnscape._cespgrn.geometry import Population
-from grnscape._cespgrn.kernel import neighbourhoods
-
-OPEN_QUANTILE = 0.9
+from grnscape._cespgrn.kernel import Kernel
+from grnscape._cespgrn.tuning import FULL_TRUST, NEIGHBOURHOOD, OPEN_QUANTILE
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,16 @@ class Prior:
     def with_tf(self) -> np.ndarray:
         """Genes × genes: the pairs that may be reported."""
         return np.ones((self.n_genes,) * 2, bool) if self.is_tf is None else self.is_tf | self.is_tf[:, None]
+
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The two genes of each pair that may be reported."""
+        first, second = np.triu(self.with_tf, 1).nonzero()
+        return first, second
+
+    def ends(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the two genes of some of the `pairs`."""
+        return self.pairs[0][edges], self.pairs[1][edges]
 
     @cached_property
     def informed(self) -> np.ndarray:
@@ -53,6 +63,44 @@ class Prior:
         directed = (self.links @ openness).reshape(self.n_genes, self.n_genes)
         return np.where(self.informed, np.minimum(np.maximum(directed, directed.T), 1, dtype=np.float32), self.with_tf)
 
+    def support_of(self, first: np.ndarray, second: np.ndarray, openness: np.ndarray) -> np.ndarray:
+        """Return anchors × pairs: the `support` of some pairs, given anchors × peaks `openness`."""
+        if self.links is None:
+            return np.ones((1, len(first)), np.float32)
+        links = self.links.tocsr()
+        both_ways = (
+            links[one * self.n_genes + other] @ openness.T for one, other in [(first, second), (second, first)]
+        )
+        return np.where(self.informed[first, second], np.minimum(np.maximum(*both_ways), 1).T, 1).astype(np.float32)
+
+    def ridge(self, support: np.ndarray, beta: float | None) -> np.ndarray:
+        """Return genes × genes: the ridge weights β·M of Eq. 5."""
+        ridge = (beta or 0) * (1 - support)
+        np.fill_diagonal(ridge, 0)
+        return ridge
+
+    def trust(self, support: np.ndarray, strength: np.ndarray) -> float:
+        """Trust links as far as RNA, without knowing them, found its `strength` among the pairs that they support."""
+        if not self.informed.any():
+            return 0.0
+        support, strength = support[self.informed], strength[self.informed]
+        inside, outside = (np.average(strength, weights=share + 1e-9) + 1e-9 for share in (support, 1 - support))
+        return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1))
+
+    def relief(self, support: np.ndarray, trust: float) -> np.ndarray:
+        """Return genes × genes factors that move penalty from supported pairs to the rest, and keep its mean."""
+        tilt = np.float32(FULL_TRUST**-trust) ** support
+        return np.where(self.informed, tilt / tilt[self.informed].mean(), 1) if trust else np.ones_like(support)
+
+    def reordered(self, genes: np.ndarray) -> Self:
+        """Return the same knowledge with the genes in another order."""
+        links, grid = self.links, np.ix_(genes, genes)
+        if links is not None:
+            source, target = np.argsort(genes)[np.array(np.divmod(links.row, self.n_genes))]
+            links = sparse.coo_array((links.data, (source * self.n_genes + target, links.col)), shape=links.shape)
+        is_tf = None if self.is_tf is None else self.is_tf[genes]
+        return type(self)(self.n_genes, is_tf, links, np.broadcast_to(self.unknown, (self.n_genes,) * 2)[grid])
+
 
 def own_openness(cells: Cells, population: Population) -> np.ndarray:
     """Return anchors × peaks, as published: 1 for a peak seen in the anchor's own cells.
@@ -75,7 +123,7 @@ def pooled_openness(cells: Cells, population: Population) -> np.ndarray:
     if cells.chromatin is None or not cells.chromatin.open_peaks.nnz:
         return _all_open(cells, population)
     peaks, depth = cells.chromatin
-    near = neighbourhoods(population)
+    near = Kernel.from_sample_size(population, min(NEIGHBOURHOOD, len(cells) / 10)).weights()
     near /= near.max(axis=1, keepdims=True)
     seen, exposure = near @ (population.binning @ peaks), near @ (population.binning @ depth)
     overall = peaks.sum(axis=0) / depth.sum()

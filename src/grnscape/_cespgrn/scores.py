@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.special import ndtri
 
 from grnscape._cespgrn.cells import Cells, groups
+from grnscape._cespgrn.tuning import CELLS_PER_COVARIATE
 from grnscape._runtime import blocks, run_tasks
 
-CELLS_PER_COVARIATE = 10
 GENES_PER_TASK = 16
 
 
@@ -22,22 +22,20 @@ def normal_scores(values: np.ndarray) -> np.ndarray:
     return (scores - np.average(scores, weights=counts)).astype(np.float32)[np.searchsorted(levels, values)]
 
 
-def gene_scores(cells: Cells, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Return cells × genes normal scores, ranked within batches, and each gene's share of variance from counting."""
-    columns, batches = cells.values[:, cells.fitted].tocsc(), groups(cells.batches)
-    scores, noise = np.empty(columns.shape, np.float32), np.zeros(columns.shape[1])
+def gene_scores(cells: Cells, n_jobs: int | None) -> np.ndarray:
+    """Return cells × fitted genes: normal scores of unit variance, ranked within batches."""
+    columns, batches = cells.fitted_values().tocsc(), groups(cells.batches)
+    scores = np.empty(columns.shape, np.float32)
 
     def fill(genes: slice) -> None:
         values = np.ascontiguousarray(columns[:, genes].toarray().T)
-        for gene, row in enumerate(values, genes.start):
-            if cells.depth is not None:
-                noise[gene] = _counting_noise(row, cells.depth, cells.batches)
+        for row in values:
             for rows in batches:
                 row[rows] = normal_scores(row[rows])
         scores[:, genes] = values.T / np.maximum(values.std(axis=1), 1e-6)
 
-    list(run_tasks(fill, blocks(len(noise), GENES_PER_TASK), n_jobs=n_jobs, label="Ranking genes"))
-    return scores, noise
+    list(run_tasks(fill, blocks(scores.shape[1], GENES_PER_TASK), n_jobs=n_jobs, label="Ranking genes"))
+    return scores
 
 
 def depth_covariates(cells: Cells) -> np.ndarray:
@@ -66,24 +64,3 @@ def condition_out(scores: np.ndarray, covariates: np.ndarray) -> None:
         basis, singular, _ = np.linalg.svd(covariates - covariates.mean(axis=0), full_matrices=False)
         basis = basis[:, singular > 1e-4 * singular[0]].astype(np.float32)
         scores -= basis @ (basis.T @ scores)
-
-
-def _counting_noise(counts: np.ndarray, depth: np.ndarray, batches: np.ndarray) -> float:
-    """Return Poisson variance over observed variance, with cells weighted as for a typical negative binomial."""
-    expected = depth * (np.bincount(batches, counts) / np.maximum(np.bincount(batches, depth), 1e-12))[batches]
-    poisson = 1 / (1 + 0.4 * expected)
-    observed = np.divide(poisson * (counts - expected) ** 2, expected, out=np.zeros_like(expected), where=expected > 0)
-    return min(poisson[expected > 0].sum() / observed.sum(), 1.0) if observed.any() else 0.0
-
-
-def own_share_of_depth(cells: Cells) -> float:
-    """Return the share of the variance of log depth that is the fitted genes' own variation, not the library's size."""
-    if cells.depth is None or not cells.depth.any():
-        return 0.0
-    counted = np.flatnonzero(cells.depth)
-    shares = cells.values[:, cells.fitted][counted]
-    shares.data /= np.repeat(cells.depth[counted].astype(np.float32), np.diff(shares.indptr))
-    if shares.sum(axis=1).max() > 1.01:  # size factors from genes that are no longer there
-        return 0.0
-    own = (shares.power(2).mean(axis=0, dtype=float) - shares.mean(axis=0, dtype=float) ** 2).sum()
-    return float(np.clip(own / max(np.log(cells.depth[counted]).var(), 1e-12), 0, 1))

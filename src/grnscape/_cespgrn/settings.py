@@ -39,11 +39,6 @@ class Settings:
         if self.sample_sizes and min(self.sample_sizes) < 2:
             raise ValueError(f"`sample_sizes` are numbers of cells, at least 2. Got {list(self.sample_sizes)}.")
 
-    @property
-    def published(self) -> bool:
-        """Whether the steps that no argument sets follow the authors' program."""
-        return self.preset == "published"
-
     def override(self, **given: Any) -> Self:
         """Return these settings with every argument that is not None put in."""
         given = {name: value for name, value in given.items() if value is not None}
@@ -53,6 +48,8 @@ class Settings:
             given.setdefault("bandwidths", None)
         if given.get("zeros", "tie") != "tie":  # only Kendall's τ, over pairs of neighbours, can leave zeros out
             given.setdefault("n_neighbors", PRESETS["published"].n_neighbors)
+        if "n_neighbors" in given:  # the published estimator chooses neither of these itself
+            given = {"penalties": PRESETS["published"].penalties, "beta": PRESETS["published"].beta} | given
         return replace(self, **given)
 
 

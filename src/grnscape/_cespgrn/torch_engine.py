@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from grnscape._cespgrn.admm import admm
-from grnscape._cespgrn.engine import Array, Engine
+from grnscape._cespgrn.engine import Array, Engine, Solve
 from grnscape._cespgrn.kendall import EIGENVALUE_FLOOR, EIGENVALUE_SLACK, GUARD
 from grnscape._runtime import blocks
 
@@ -63,6 +63,15 @@ class TorchEngine(Engine):
         eigenvalues, vectors = torch.linalg.eigh(correlation)
         raised = (eigenvalues <= 0) & (eigenvalues[:, :1] < EIGENVALUE_SLACK)
         return correlation.baddbmm(vectors * (raised * (EIGENVALUE_FLOOR - eigenvalues))[:, None], vectors.mT)
+
+    def solver(self, n_genes: int) -> Solve:
+        """Return a function that solves Eq. 5 for one set of NumPy matrices after another."""
+
+        def solve(*problem: np.ndarray) -> tuple[np.ndarray, bool]:
+            precisions, converged = self.solve(*(self.put(matrix[None]) for matrix in problem))
+            return self.fetch(precisions[0]), bool(converged[0])
+
+        return solve
 
     def solve(self, correlations: Array, lasso: Array, ridge: Array) -> tuple[Array, np.ndarray]:
         """Solve Eq. 5 for stacks of genes × genes matrices. Return each Θ, and whether it converged."""

@@ -69,7 +69,9 @@ class Design:
     reference: str
 
 
-def read_design(data: Data, rna: AnnData, groupby: str, sample_key: str | None, reference: object) -> Design:
+def read_design(
+    data: Data, rna: AnnData, groupby: str, sample_key: str | None, reference: object, paired: bool | None
+) -> Design:
     """Read conditions and samples, leaving out units that are too small for a correlation."""
     conditions, samples = read_labels(data, rna, groupby), read_labels(data, rna, sample_key)
     cells = pd.DataFrame({"condition": conditions, "sample": samples})
@@ -103,4 +105,8 @@ def read_design(data: Data, rna: AnnData, groupby: str, sample_key: str | None, 
         if len(replicated) < len(contrasts):
             logger.info("Left out %s: a comparison needs %s.", show(sorted(contrasts.keys() - replicated.keys())), need)
         contrasts = replicated
+    if paired and (sample_key is None or any({*sample[a]} != {*sample[b]} for a, b in contrasts.values())):
+        raise ValueError(
+            f"`paired=True` needs a `sample_key` whose samples each have {MIN_REGION} cells on both sides."
+        )
     return Design(units, kept.codes[1].astype(np.intp), contrasts, "rest" if baseline is None else baseline)

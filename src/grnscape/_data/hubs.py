@@ -18,7 +18,7 @@ RANKINGS = ("mean", "variance")
 def write_hubs(adata: AnnData, name: str, key: str, params: dict, strength: np.ndarray, counts: np.ndarray) -> None:
     """Fill the slots of ``tl.hubs``."""
     slots, result = FindingSlots(key), finding(adata, "hubs", key, params)
-    result["run"] = f"{result['fit']['fingerprint']}, threshold {params['threshold']}"
+    result["run"] = f"{result['fit']['fingerprint']}, threshold {params['threshold']}, sure only {params['sure_only']}"
     matrices = {slots.strength: strength, slots.n_targets: counts}
     store(adata, obs={slots.hubs_run: same_label(adata, result["run"])}, obsm=matrices, uns={name: result})
 

@@ -9,31 +9,29 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._data.matrix import VALUES_PER_BLOCK
+from grnscape._cespgrn.result import Broad, Confidence, Field, Fit
 from grnscape._data.modality import same_label, store
 from grnscape._data.names import match_names, show
 from grnscape._data.slots import FORMAT_VERSION, CespgrnSlots, stored_result
 from grnscape._data.tables import read_edges
-from grnscape._runtime import blocks, require_memory
+from grnscape._runtime import require_memory
 
 if TYPE_CHECKING:
-    from grnscape._cespgrn.pipeline import Fit
     from grnscape._cespgrn.prior import Prior
 
 Edges: TypeAlias = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
 
 
 def write_networks(
-    adata: AnnData, slots: CespgrnSlots, fit: "Fit", genes: np.ndarray, prior: "Prior", params: dict
+    adata: AnnData, slots: CespgrnSlots, fit: Fit, genes: np.ndarray, prior: "Prior", params: dict
 ) -> None:
     """Fill every slot."""
-    names, positions = adata.var_names[genes].to_numpy(dtype=object), np.flatnonzero(genes)
+    names, positions, field = adata.var_names[genes].to_numpy(dtype=object), np.flatnonzero(genes), fit.field
     digest = hashlib.sha256("\0".join(names).encode())
-    for array in (fit.networks.data, fit.mixing.data, fit.mixing.indices):
+    for array in (field.anchors.data, field.mixing.data, field.mixing.indices, mean := field.mean()):
         digest.update(np.ascontiguousarray(array).data)
     fingerprint = digest.hexdigest()[:16]
 
-    mean = np.asarray(fit.mixing.mean(axis=0), np.float32) @ fit.networks
     width = "bandwidth" if params.get("bandwidths") else "sample_size"
     result = {
         "tool": "cespgrn",
@@ -41,23 +39,27 @@ def write_networks(
         "fingerprint": fingerprint,
         "genes": names,
         "is_tf": np.zeros(len(names), bool) if prior.is_tf is None else prior.is_tf,
-        "regulates": sparse.csr_matrix(prior.regulates),
+        "edges": _oriented(field.source, field.target, prior.regulates),
         "n_links": count_links(prior),
-        "n_anchors": fit.networks.shape[0],
-        "networks": sparse.csr_matrix(fit.networks),
-        "members": pd.DataFrame(fit.members, columns=["population", width, "penalty", "trust", "weight"]).rename(
-            index=str
-        ),
+        "n_anchors": field.anchors.shape[0],
+        "networks": sparse.csr_matrix(field.anchors),
+        "populations": field.populations,
+        "members": fit.members.rename(columns={"width": width}, index=str),
         "params": {name: list(v) if isinstance(v, tuple) else v for name, v in params.items() if v is not None},
     }
+    if field.broad is not None:
+        result["broad"] = field.broad._asdict()
+    if field.confidence is not None:
+        result["confidence"] = field.confidence._asdict()
+    population = field.populations[field.mixing.indices[field.mixing.indptr[:-1]]]
     columns = {
         slots.converged: fit.converged,
         slots.sample_size: fit.sample_size.astype(np.float32),
-        slots.population: pd.Categorical.from_codes(fit.population, np.arange(fit.population.max() + 1).astype(str)),
+        slots.population: pd.Categorical.from_codes(population, np.arange(population.max() + 1).astype(str)),
         slots.fingerprint: same_label(adata, fingerprint),
     }
-    matrices = {slots.key: sparse.csr_matrix(fit.mixing), slots.embedding: fit.embedding()}
-    symmetric = _symmetric(mean, positions, adata.n_vars)
+    matrices = {slots.key: sparse.csr_matrix(field.mixing), slots.embedding: field.embedding()}
+    symmetric = _symmetric(mean, positions[field.source], positions[field.target], adata.n_vars)
     store(adata, obs=columns, obsm=matrices, varp={slots.key: symmetric}, uns={slots.key: result})
 
 
@@ -66,88 +68,94 @@ def count_links(prior: "Prior") -> int:
     return 0 if prior.links is None else int(prior.links.nnz)
 
 
-def write_stability(adata: AnnData, key: str, shares: np.ndarray, params: dict) -> None:
-    """Store a value for each pair of fitted genes, given in the order of ``var``, where a new fit replaces it."""
+def write_stability(adata: AnnData, key: str, field: Field, shares: np.ndarray, params: dict) -> None:
+    """Store a value for each edge of a refit, whose genes are in the order of ``var``, where a new fit replaces it."""
     places = pd.Index(adata.uns[key]["genes"]).get_indexer(adata.var_names)
-    matrix = _symmetric(shares.astype(np.float32), places[places >= 0], places.max() + 1)
+    places = places[places >= 0]
+    matrix = _symmetric(shares.astype(np.float32), places[field.source], places[field.target], len(places))
     store(adata, uns={key: {**adata.uns[key], "stability": matrix, "stability_params": params}})
 
 
-def _symmetric(values: np.ndarray, genes: np.ndarray, size: int) -> sparse.csr_matrix:
-    """Return `size` × `size`, with a value for each pair of the positions `genes`."""
-    first, second = (genes[ends[values != 0]] for ends in np.triu_indices(len(genes), 1))
-    upper = sparse.csr_matrix((values[values != 0], (first, second)), shape=(size, size))
-    return upper + upper.T
+def _symmetric(values: np.ndarray, source: np.ndarray, target: np.ndarray, size: int) -> sparse.csr_matrix:
+    one_way = sparse.csr_matrix((values, (source, target)), shape=(size, size))
+    return one_way + one_way.T
+
+
+def _oriented(one: np.ndarray, other: np.ndarray, regulates: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the stored table of edges. One is directed if the prior allows one way only."""
+    forward, backward = regulates[one, other], regulates[other, one]
+    source, target = np.where(backward & ~forward, [other, one], [one, other]).astype(np.int32)
+    return {"source": source, "target": target, "directed": forward != backward}
+
+
+def _from_format_1(result: dict) -> dict:
+    """Give a table of edges to a fit whose columns were all pairs of genes, in ``np.triu_indices`` order."""
+    edges = _oriented(*np.triu_indices(len(result["genes"]), 1), result["regulates"].toarray())
+    is_tf = np.asarray(result["is_tf"], bool)
+    kept = np.flatnonzero(is_tf[edges["source"]] | is_tf[edges["target"]] | ~is_tf.any())
+    return result | {
+        "edges": {name: column[kept] for name, column in edges.items()},
+        "networks": result["networks"][:, kept],
+        "populations": np.zeros(result["networks"].shape[0], int),
+    }
 
 
 class Networks:
-    """The stored networks of an AnnData's cells. A pair is a position in ``np.triu_indices(n_genes, 1)``."""
+    """The stored networks of an AnnData's cells. An edge is a row of their table of edges."""
 
     def __init__(self, adata: AnnData, key: str) -> None:
-        self.result = stored_result(adata, CespgrnSlots(key), "cespgrn")
+        result = stored_result(adata, CespgrnSlots(key), "cespgrn")
+        self.result = result = _from_format_1(result) if result["format_version"] == 1 else result
         if not adata.n_obs:
             raise ValueError("The data has no cells.")
-        self.genes = pd.Index(self.result["genes"], dtype=object)
-        self.is_tf = np.asarray(self.result["is_tf"], bool)
-        self.anchors = sparse.csr_array(self.result["networks"])
-        if key not in adata.obsm or adata.obsm[key].shape[1] != self.anchors.shape[0]:
+        if key not in adata.obsm or adata.obsm[key].shape[1] != result["networks"].shape[0]:
             raise ValueError(f"obsm[{key!r}] is gone or was cut, as by concatenating. Run `tl.cespgrn` again.")
-        self.mixing = sparse.csr_array(adata.obsm[key])
-        self.first, self.second = np.triu_indices(len(self.genes), 1)
+        self.genes = pd.Index(result["genes"], dtype=object)
+        self.is_tf = np.asarray(result["is_tf"], bool)
+        self.field = Field(
+            result["edges"]["source"],
+            result["edges"]["target"],
+            sparse.csr_array(result["networks"]),
+            sparse.csr_array(adata.obsm[key]),
+            result["populations"],
+            Broad(**result["broad"]) if "broad" in result else None,
+            Confidence(**result["confidence"]) if "confidence" in result else None,
+        )
 
     def require_genes(self, adata: AnnData) -> None:
         """Refuse data that has lost some of the fitted genes."""
         if len(lost := self.genes.difference(adata.var_names)):
             raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.cespgrn` again.")
 
-    def mean(self, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return each pair's mean weight over `cells`."""
-        return np.asarray(self.mixing[cells].mean(axis=0, dtype=np.float64), np.float32) @ self.anchors
-
-    def present(self, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return the pairs that have a weight in any of `cells`."""
-        anchors = np.unique(self.mixing[cells].indices)
-        return np.flatnonzero(np.bincount(self.anchors[anchors].indices))
-
-    def with_tf(self) -> np.ndarray:
-        """Return a mask of the pairs that have a TF, or of all if no TF is known."""
-        return self.is_tf[self.first] | self.is_tf[self.second] | ~self.is_tf.any()
-
-    def weights(self, pairs: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Multiply out `cells` × `pairs`."""
-        mixing = self.mixing[cells]
-        job = f"A table of {mixing.shape[0]:,} cells × {len(pairs):,} edges"
-        require_memory(4 * mixing.shape[0] * len(pairs), job, "Ask for fewer `cells` or `edges`.")
-        used = np.unique(mixing.indices)
-        mixing, anchors = mixing[:, used], self.anchors[used][:, pairs].toarray()
-        weights = np.empty((mixing.shape[0], len(pairs)), np.float32)
-        for rows in blocks(len(weights), VALUES_PER_BLOCK // max(len(pairs), 1)):
-            weights[rows] = mixing[rows] @ anchors
+    def weights(self, edges: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Multiply out `cells` × `edges`. The edge −1, a pair that the fit left out, has no weight."""
+        field = self.field.of_cells(cells)
+        job = f"A table of {field.mixing.shape[0]:,} cells × {len(edges):,} edges"
+        require_memory(4 * field.mixing.shape[0] * len(edges), job, "Ask for fewer `cells` or `edges`.")
+        weights = field.weights(edges)
+        weights[:, edges < 0] = 0
         return weights
 
-    def name(self, pairs: np.ndarray) -> pd.DataFrame:
-        """Return ``source``, ``target`` and ``directed``. An edge is directed if the prior allows one way only."""
-        first, second = self.first[pairs], self.second[pairs]
-        regulates = self.result["regulates"].toarray()
-        forward, backward = regulates[first, second], regulates[second, first]
-        swap = backward & ~forward
-        source, target = self.genes[np.where(swap, second, first)], self.genes[np.where(swap, first, second)]
-        return pd.DataFrame({"source": source, "target": target, "directed": forward != backward})
+    def name(self, edges: np.ndarray) -> pd.DataFrame:
+        """Return ``source``, ``target`` and ``directed``."""
+        source, target, directed = (self.result["edges"][name][edges] for name in ("source", "target", "directed"))
+        return pd.DataFrame({"source": self.genes[source], "target": self.genes[target], "directed": directed})
 
     def find(self, edges: Edges) -> tuple[np.ndarray, pd.DataFrame]:
-        """Return the pairs that `edges` names, in either direction, and those names as ``source`` and ``target``."""
+        """Return the edges that are named, in either direction, and those names as ``source`` and ``target``."""
         table = read_edges(edges, "edges")[["source", "target"]] if isinstance(edges, pd.DataFrame) else _table(edges)
         match_names(table.to_numpy().ravel(), pd.DataFrame(index=self.genes), "edges", partial=False, owner="fit")
         source, target = (self.genes.get_indexer(table[end]) for end in table)
         if (loops := source == target).any():
             raise ValueError(f"An edge joins two different genes, but {show(table['source'][loops])} is at both ends.")
-        return pair_index(source, target, len(self.genes)), table
+        return self.between(source, target), table
 
-
-def pair_index(one: np.ndarray, other: np.ndarray, n_genes: int) -> np.ndarray:
-    """Return the positions in ``np.triu_indices(n_genes, 1)`` of pairs of different genes, given in any order."""
-    low, high = np.minimum(one, other).astype(np.int64), np.maximum(one, other)
-    return low * (2 * n_genes - low - 1) // 2 + high - low - 1
+    def between(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """Return the edge that joins each pair of genes, given as positions in any order, or −1."""
+        rows = _symmetric(
+            np.arange(1, len(self.field.source) + 1), self.field.source, self.field.target, len(self.genes)
+        )
+        return sparse.csr_array(rows)[one, other] - 1 if len(one) else np.zeros(0, int)
 
 
 def edge_labels(table: pd.DataFrame) -> pd.Index:

@@ -5,7 +5,7 @@ from typing import TypeGuard
 
 from anndata import AnnData
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # In the ``uns`` of the ATAC modality.
 PEAK_GENE = "grnscape_peak_gene"

@@ -6,7 +6,12 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._data.names import show
-from grnscape._data.networks import pair_index
+
+
+def pair_index(one: np.ndarray, other: np.ndarray, n_genes: int) -> np.ndarray:
+    """Return the positions in ``np.triu_indices(n_genes, 1)`` of pairs of different genes, given in any order."""
+    low, high = np.minimum(one, other).astype(np.int64), np.maximum(one, other)
+    return low * (2 * n_genes - low - 1) // 2 + high - low - 1
 
 
 def read_truth(adata: AnnData, name: str, genes: pd.Index, cells: np.ndarray) -> sparse.csr_array:

@@ -3,19 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 from scipy.stats import cauchy, false_discovery_control
+
+from grnscape._cespgrn.cells import groups
+from grnscape._cespgrn.tuning import FALSE_DISCOVERY_RATE
 
 SUPPORTED_SHARE = 0.9  # of the error budget, for the edges of the pooled network
 MIN_NULL_SHARE = 0.5  # tests depend on one another, so a lower estimate is not trusted
+POWER = 0.8
 
 
 class Outcome(NamedTuple):
-    """One test of each of some pairs of genes."""
+    """One test of each of some edges."""
 
     effect: np.ndarray
     pvalue: np.ndarray
-    support: np.ndarray
-    """For all pairs, tested or not: how clearly the pooled network has the edge, from 0 to 1."""
+    error: np.ndarray
+    """The standard error of the difference between two halves of the cells, or two conditions."""
 
 
 def cauchy_combination(pvalues: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -23,41 +28,39 @@ def cauchy_combination(pvalues: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return cauchy.sf(cauchy.isf(np.clip(pvalues, 1e-300, 0.99)) @ weights)
 
 
-def edge_qvalues(outcome: Outcome, pairs: np.ndarray, possible: np.ndarray) -> np.ndarray:
-    """Return weighted Benjamini–Hochberg q-values for `pairs`. None is below its own p-value.
+def budget(support: np.ndarray, n_possible: int) -> np.ndarray:
+    """Return each tested edge's share of the error budget.
 
-    The tested `pairs` were picked from the `possible` ones by a fit to the same cells, which favours those that vary
-    by chance. So all possible pairs count as tests. Most of the weight goes to the edges of the pooled network, which
-    says nothing about change. The weighted share of true nulls is estimated as by Storey, from p-values above a half.
+    Most goes to the edges of the pooled network, by their `support`. Any other edge was picked by a fit to the same
+    cells, which favours those that vary by chance, so the rest is spread over all pairs that it could have picked.
     """
-    weights, adjusted = _weights(outcome.support, possible), np.ones(len(possible))
-    adjusted[pairs] = outcome.pvalue
-    null_share = np.clip(2 * (weights.max() + weights[adjusted > 0.5].sum()), MIN_NULL_SHARE, 1)
-    adjusted[pairs] = np.minimum(null_share * outcome.pvalue / (weights[pairs] * possible.sum()), 1)
-    adjusted[possible] = false_discovery_control(adjusted[possible])
-    return np.maximum(adjusted[pairs], outcome.pvalue)
+    supported = SUPPORTED_SHARE if support.any() else 0
+    return supported * support / max(support.sum(), 1e-12) + (1 - supported) / n_possible
 
 
-def gene_pvalues(outcome: Outcome, pairs: np.ndarray, possible: np.ndarray, n_genes: int) -> np.ndarray:
-    """Return Simes' p-value, for each gene, that none of its possible edges changes. Weights are as for edges."""
-    upper = np.triu_indices(n_genes, 1)
+def edge_qvalues(pvalues: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return Benjamini–Hochberg q-values, weighted by `shares` of the budget. None is below its own p-value.
 
-    def square(by_pair: np.ndarray) -> np.ndarray:
-        matrix = np.zeros((n_genes, n_genes))
-        matrix[upper] = matrix.T[upper] = by_pair
-        return matrix
-
-    pvalues = np.full(len(possible), np.inf)
-    pvalues[pairs] = outcome.pvalue
-    pvalues, weights = square(pvalues), _weights(square(outcome.support), square(possible))
-    ordered = np.sort(np.divide(pvalues, weights, out=np.full_like(pvalues, np.inf), where=weights > 0), axis=1)
-    return np.minimum((ordered / np.arange(1, n_genes + 1)).min(axis=1), 1)
+    The weighted share of true nulls is estimated as by Storey, from p-values above a half and pairs left untested.
+    """
+    if not len(pvalues):
+        return pvalues
+    null_share = np.clip(2 * (shares.max() + 1 - shares[pvalues <= 0.5].sum()), MIN_NULL_SHARE, 1)
+    adjusted = false_discovery_control(np.minimum(null_share * pvalues / (shares * len(shares)), 1))
+    return np.maximum(adjusted, pvalues)
 
 
-def _weights(support: np.ndarray, possible: np.ndarray) -> np.ndarray:
-    """Return each test's share of the error budget, which sums to 1 along the last axis."""
+def detectable(outcome: Outcome, shares: np.ndarray, qvalues: np.ndarray) -> np.ndarray:
+    """Return the change in each edge that would be called four times in five, beside the calls that were made."""
+    level = np.minimum(shares * (1 + (qvalues < FALSE_DISCOVERY_RATE).sum()), 1) * FALSE_DISCOVERY_RATE
+    return outcome.error * (ndtri(POWER) - ndtri(level / 2))
 
-    def shares(values: np.ndarray) -> np.ndarray:
-        return values / np.maximum(values.sum(axis=-1, keepdims=True), 1e-12)
 
-    return shares((1 - SUPPORTED_SHARE) * shares(possible) + SUPPORTED_SHARE * shares(support * possible))
+def gene_pvalues(pvalues: np.ndarray, support: np.ndarray, ends: np.ndarray, n_possible: np.ndarray) -> np.ndarray:
+    """Return Simes' p-value, for each gene, that none of its `n_possible` edges changes. `ends` is 2 × edges."""
+    combined, genes = np.ones(len(n_possible)), ends.ravel()
+    for rows in groups(genes) if len(genes) else []:
+        gene, edges = genes[rows[0]], rows % len(pvalues)
+        ordered = np.sort(pvalues[edges] / budget(support[edges], n_possible[gene]))
+        combined[gene] = min((ordered / np.arange(1, len(edges) + 1)).min(), 1)
+    return combined

@@ -10,10 +10,10 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from grnscape._cespgrn.cells import groups
-from grnscape._cespgrn.scores import CELLS_PER_COVARIATE, condition_out
+from grnscape._cespgrn.scores import condition_out
+from grnscape._cespgrn.tuning import CELLS_PER_COVARIATE, DISPERSION
 from grnscape._stats.regions import patches
 
-USUAL_LOG_VARIANCE = 0.4
 LOG_VARIANCE_RANGE = (0.05, 2.0)
 MAX_SLOPES = 3
 
@@ -21,11 +21,12 @@ MAX_SLOPES = 3
 class Region:
     """Cells that give one estimate of every correlation: a stretch of time, a piece of tissue or a sample.
 
-    `values` are cells × genes, as counts if there is a `depth` and otherwise with 0 for undetected.
+    `scores` and `values` are cells × genes, the latter as counts if there is a `depth`, else with 0 for undetected.
     """
 
     def __init__(
         self,
+        scores: np.ndarray,
         values: np.ndarray,
         depth: np.ndarray | None,
         covariates: np.ndarray,
@@ -34,10 +35,8 @@ class Region:
     ) -> None:
         parts = patches(coordinates, batches)
         order, self._sizes = np.concatenate(parts), np.array([len(part) for part in parts])
-        values, n_cells = values[order], len(order)
+        scores, values, n_cells = scores[order], values[order], len(order)
 
-        quantiles = ndtri((np.arange(2 * n_cells + 1) / 2) / (n_cells + 1)).astype(np.float32)
-        scores = quantiles[(2 * rankdata(values, axis=0)).astype(np.intp)]
         means = self._mean(scores)
         scores -= self._repeat(means)
         directions = orth(self._centre(coordinates[order]), 1e-6).astype(np.float32)[:, :MAX_SLOPES]
@@ -46,7 +45,7 @@ class Region:
         covariates = self._centre(covariates[order])[:, : (n_cells - len(parts)) // CELLS_PER_COVARIATE]
         condition_out(scores, covariates)
         spread = scores.std(axis=0)
-        self.varies = spread > 1e-4
+        self.varies = (spread > 1e-4) & (np.ptp(values, axis=0) > 0)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=self.varies)
         for rows in groups(batches[[part[0] for part in parts]]):
             means[rows] -= means[rows].mean(axis=0)
@@ -77,7 +76,7 @@ class Region:
         share = depth / np.maximum(self._repeat(self._mean(depth) * np.float32(self._sizes[:, None])), 1e-12)
         totals = self._repeat(self._means * np.float32(self._sizes[:, None]))
         expected = totals * share
-        weight = (1 - share) / (1 + USUAL_LOG_VARIANCE * expected) ** 2
+        weight = (1 - share) / (1 + DISPERSION * expected) ** 2
         excess = (counts - expected) ** 2 - expected * (1 - share)
         square = expected * (expected - share) * (1 - share)
         self.overdispersion = np.array([(weight * term).sum(axis=0, dtype=np.float64) for term in (excess, square)])
@@ -91,6 +90,12 @@ class Region:
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
         return values - self._repeat(self._mean(values))
+
+
+def region_scores(values: np.ndarray) -> np.ndarray:
+    """Return the normal scores of cells × genes `values`, ranked among these cells alone."""
+    quantiles = ndtri((np.arange(2 * len(values) + 1) / 2) / (len(values) + 1)).astype(np.float32)
+    return quantiles[(2 * rankdata(values, axis=0)).astype(np.intp)]
 
 
 def surplus_zeros(counts: np.ndarray) -> np.ndarray:
@@ -108,5 +113,5 @@ def log_variances(regions: list[Region]) -> np.ndarray:
     """Return each gene's σ², pooled over regions and drawn to a usual value where counts are few or unknown."""
     excess, square = np.sum([region.overdispersion for region in regions], axis=0)
     pseudo_cells = 10
-    dispersion = (excess + pseudo_cells * np.expm1(USUAL_LOG_VARIANCE)) / (np.maximum(square, 0) + pseudo_cells)
+    dispersion = (excess + pseudo_cells * np.expm1(DISPERSION)) / (np.maximum(square, 0) + pseudo_cells)
     return np.log1p(np.clip(dispersion, *np.expm1(LOG_VARIANCE_RANGE))).astype(np.float32)

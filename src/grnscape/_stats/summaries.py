@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from grnscape._cespgrn.result import Field
+from grnscape._cespgrn.tuning import OFF
 from grnscape._compile import compiled
 from grnscape._runtime import blocks, run_tasks
 
@@ -11,22 +13,25 @@ VALUES_PER_BLOCK = 4_000_000
 
 
 def gene_totals(
-    mixing: sparse.csr_array, anchors: sparse.csr_array, n_genes: int, threshold: float, n_jobs: int | None
+    field: Field, n_genes: int, threshold: float, sure_only: bool, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return cells × genes twice: the sum of each gene's absolute weights, and how many exceed `threshold`."""
-    first, second = np.triu_indices(n_genes, 1)
+    mixing, confidence = field.mixing, field.confidence if sure_only else None
     strength, counts = (np.zeros((mixing.shape[0], n_genes), dtype) for dtype in (np.float32, np.int32))
-    order = np.argsort(mixing.argmax(axis=1), kind="stable")  # cells that share anchors share few pairs
+    order = np.argsort(mixing.argmax(axis=1), kind="stable")  # cells that share anchors share few edges
 
     def add(block: slice) -> None:
         cells = order[block]
         used = np.unique(mixing[cells].indices)
-        weights, networks = mixing[cells][:, used].T.toarray(order="C"), anchors[used].T.tocsr()
-        present = np.flatnonzero(np.diff(networks.indptr))
-        sums, numbers = np.zeros((2, n_genes, len(cells)), np.float32)
+        shares, (sums, numbers) = mixing[cells][:, used].T.toarray(), np.zeros((2, n_genes, len(cells)), np.float32)
+        on = None if confidence is None else confidence.evidence[used].astype(bool)
+        present = np.flatnonzero(field.of_cells(cells).weighted() if on is None else np.bincount(on.indices))
         for part in blocks(len(present), VALUES_PER_BLOCK // len(cells)):
-            pairs = present[part]
-            _accumulate(networks[pairs] @ weights, first[pairs], second[pairs], float(threshold), sums, numbers)
+            edges = present[part]
+            values = field.at_anchors(edges, used).T @ shares
+            if on is not None:
+                values *= on[:, edges].T @ shares > OFF
+            _accumulate(values, field.source[edges], field.target[edges], float(threshold), sums, numbers)
         strength[cells], counts[cells] = sums.T, numbers.T
 
     list(run_tasks(add, blocks(len(order), CELLS_PER_TASK), n_jobs=n_jobs, label="Summing edges"))
@@ -50,6 +55,6 @@ def pair_moments(mixing: sparse.csr_array, anchors: sparse.csr_array) -> tuple[n
     mixing, anchors = mixing.astype(np.float64), anchors.astype(np.float64)
     mean, products = mixing.mean(axis=0) @ anchors, mixing.T @ mixing / mixing.shape[0]
     square = np.zeros_like(mean)
-    for rows in blocks(anchors.shape[0], VALUES_PER_BLOCK // anchors.shape[1]):
+    for rows in blocks(anchors.shape[0], VALUES_PER_BLOCK // max(anchors.shape[1], 1)):
         square += (products[rows] @ anchors).multiply(anchors[rows]).sum(axis=0)
     return mean, np.maximum(square - mean**2, 0)

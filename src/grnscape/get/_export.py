@@ -24,7 +24,7 @@ def graph(
     cells: Selection | None = None,
     groupby: str | None = None,
     group: object = None,
-    min_weight: float = 0.0,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> "nx.Graph":
@@ -39,7 +39,7 @@ def graph(
     groupby, group
         An ``obs`` column and one of its values, instead of `cells`.
     min_weight
-        Keep edges whose absolute weight is above this.
+        Take every edge whose absolute weight is above this, instead of those that can be told from noise.
     key
         The fit's `key_added`. That of a GGeraPHF fit gives its refined network, which all cells share.
     rna_mod
@@ -48,8 +48,8 @@ def graph(
     Returns
     -------
     Every fitted gene as a node, with ``is_tf`` or, from GGeraPHF, ``module``. Edges have a signed ``weight``, its
-    absolute value ``strength``, and ``directed``. If any edge is directed this is a DiGraph, in which each of the other
-    edges is one arc whose direction means nothing.
+    absolute value ``strength``, ``directed`` and ``qvalue``. If any edge is directed this is a DiGraph, in which
+    each of the other edges is one arc whose direction means nothing.
     """
     import networkx as nx
 
@@ -57,7 +57,7 @@ def graph(
     if holds_factors(rna, key):
         if not (cells is None and groupby is None and group is None):
             raise ValueError(f"{key!r} has one network for all cells. Leave out `cells`, `groupby` and `group`.")
-        nodes, edges = _refined_network(rna, key, min_weight)
+        nodes, edges = _refined_network(rna, key, min_weight or 0)
     else:
         edges = network(
             data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod
@@ -78,7 +78,7 @@ def write_graphml(
     cells: Selection | None = None,
     groupby: str | None = None,
     group: object = None,
-    min_weight: float = 0.0,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> None:
@@ -95,7 +95,7 @@ def write_graphml(
     groupby, group
         An ``obs`` column and one of its values, instead of `cells`.
     min_weight
-        Keep edges whose absolute weight is above this.
+        Take every edge whose absolute weight is above this, instead of those that can be told from noise.
     key
         The fit's `key_added`.
     rna_mod

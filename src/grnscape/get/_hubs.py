@@ -54,7 +54,7 @@ def variable_edges(
     data
         AnnData or MuData after :func:`~grnscape.tl.hubs`.
     n_edges
-        Most edges to list for each group. By default, all that have a weight in it.
+        Most edges to list for each group. By default, all that :func:`network` lists for it.
     group
         One group of the `groupby` given to :func:`~grnscape.tl.hubs`. All by default.
     key
@@ -72,8 +72,9 @@ def variable_edges(
     stored, tables = Hubs(data, modality(data, rna_mod), key), {}
     networks = stored.networks
     for name, rows in stored.groups(group).items():
-        mean, variance = pair_moments(networks.mixing[rows], networks.anchors)
-        pairs = networks.present(rows)
-        pairs = pairs[np.argsort(-variance[pairs], kind="stable")[:n_edges]]
-        tables[name] = networks.name(pairs).assign(mean=mean[pairs], variance=variance[pairs])
+        field = networks.field.of_cells(rows)
+        edges = field.listed(None)
+        mean, variance = pair_moments(field.mixing, field.anchors[:, edges])
+        top = np.argsort(-variance, kind="stable")[:n_edges]
+        tables[name] = networks.name(edges[top]).assign(mean=mean[top], variance=variance[top])
     return join_groups(tables)

@@ -35,8 +35,8 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
     shape = len(rows), len(networks.genes), len(networks.genes)
     job = "A tensor of {:,} cells × {:,} × {:,} genes".format(*shape)
     require_memory(6.0 * np.prod(shape, dtype=float), job, "Ask for fewer `cells`, or use `get.edges`.")
-    pairs = networks.present(rows)
-    first, second = networks.first[pairs], networks.second[pairs]
+    pairs = np.flatnonzero(networks.field.of_cells(rows).weighted())
+    first, second = networks.field.source[pairs], networks.field.target[pairs]
     result = np.zeros(shape, np.float32)
     for network, weights in zip(result, networks.weights(pairs, rows), strict=True):
         network[first, second] = network[second, first] = weights
@@ -48,6 +48,7 @@ def edges(
     *,
     edges: Edges | None = None,
     cells: Selection | None = None,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> AnnData:
@@ -58,10 +59,12 @@ def edges(
     data
         AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
     edges
-        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. By default, every edge that has a
-        weight in one of the cells.
+        A pair of genes, a list of pairs, or a table with ``source`` and ``target``. By default, those that
+        :func:`network` lists for the cells.
     cells
         Names, which keep their order, or a mask. All cells by default.
+    min_weight
+        Without `edges`: take every edge whose absolute mean weight is above this, sure or not.
     key
         The fit's `key_added`.
     rna_mod
@@ -74,8 +77,11 @@ def edges(
     """
     rna = modality(data, rna_mod)
     networks, rows = Networks(rna, key), select_cells(cells, data, rna)
-    pairs = networks.present(rows) if edges is None else networks.find(edges)[0]
-    var = networks.name(pairs)
+    if edges is None:
+        var = networks.name(pairs := networks.field.of_cells(rows).listed(min_weight))
+    else:
+        pairs, asked = networks.find(edges)
+        var = networks.name(pairs).mask(pd.Series(pairs < 0), asked.assign(directed=False), axis=0)
     obs, obsm = rna.obs, dict(rna.obsm)
     if data is not rna:  # muon keeps clusters and embeddings of all modalities on the MuData
         joint = joint_rows(data, rna)
@@ -96,7 +102,7 @@ def network(
     cells: Selection | None = None,
     groupby: str | None = None,
     group: object = None,
-    min_weight: float = 0.0,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> pd.DataFrame:
@@ -111,7 +117,8 @@ def network(
     groupby, group
         An ``obs`` column and one or more of its values, instead of `cells`.
     min_weight
-        Keep edges whose absolute weight is above this.
+        By default, only edges that can be told from noise are listed: those with a q-value below 0.05. A number lists
+        every edge whose absolute weight is above it instead, so 0 gives all.
     key
         The fit's `key_added`.
     rna_mod
@@ -119,8 +126,10 @@ def network(
 
     Returns
     -------
-    ``source``, ``target``, ``weight`` and ``directed``, strongest first. Where `directed` is False, the order of the
-    two genes means nothing. After :func:`~grnscape.tl.stability` there is a column ``stability`` too.
+    ``source``, ``target``, ``weight``, ``directed`` and ``qvalue``, strongest first. Where `directed` is False, the
+    order of the two genes means nothing. The q-value is 1 for an edge that is off in these cells. The published
+    estimator has no q-values, and lists all its edges. After :func:`~grnscape.tl.stability` there is a column
+    ``stability`` too.
     """
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
@@ -133,10 +142,13 @@ def network(
             raise KeyError(
                 f"No cell has {group!r} in obs[{groupby!r}]. It has {column.dropna().unique().tolist()[:20]}."
             )
-    weights = networks.mean(select_cells(cells, data, rna))
-    pairs = np.flatnonzero(np.abs(weights) > min_weight)
+    field = networks.field.of_cells(select_cells(cells, data, rna))
+    weights, pairs = field.mean(), field.listed(min_weight)
     pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
+    pairs = pairs[weights[pairs] != 0]
     table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+    if (qvalues := field.qvalues()) is not None:
+        table["qvalue"] = qvalues[pairs]
     if "stability" in networks.result:
-        table["stability"] = networks.result["stability"].toarray()[networks.first[pairs], networks.second[pairs]]
+        table["stability"] = networks.result["stability"].toarray()[field.source[pairs], field.target[pairs]]
     return table

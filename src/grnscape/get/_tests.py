@@ -38,6 +38,9 @@ def rewiring(
     The effect is the range of the partial correlation, on Fisher's z scale. It is negative where the lowest point
     comes later in pseudotime than the highest. Genes have ``gene``, the largest absolute ``effect`` of their edges,
     ``pvalue``, ``qvalue`` and the ``n_edges`` tested.
+
+    Edges also have ``detectable``: the change between two halves of the cells that would be called four times in five.
+    A smaller one is not ruled out by a large q-value.
     """
     require_choice("level", level, ["edges", "genes"])
     return read_finding_table(stored_finding(modality(data, rna_mod), key, "rewiring"), level, group)
@@ -68,8 +71,9 @@ def differential(
 
     Returns
     -------
-    The columns of :func:`~grnscape.get.rewiring`, with ``group``, ``reference`` and the ``unit`` of the test, "samples"
-    or "cells". An edge's effect is its partial correlation in the group less that in the reference, as Fisher's z.
+    The columns of :func:`~grnscape.get.rewiring`, with ``group``, ``reference``, the ``unit`` of the test, "samples"
+    or "cells", and whether samples were ``paired``. An edge's effect is its partial correlation in the group less that
+    in the reference, as Fisher's z.
     """
     require_choice("level", level, ["edges", "genes"])
     return read_finding_table(stored_finding(modality(data, rna_mod), key, "differential"), level, group)

@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 from grnscape._data.findings import require_count
 from grnscape._data.modality import Data, modality
 from grnscape._data.networks import Networks
-from grnscape._data.truth import read_truth
+from grnscape._data.truth import pair_index, read_truth
 
 SWITCHING = 0.1  # an edge switches if it is on, and off, in more than this share of cells
 TRACKED_CELLS = 2000
@@ -111,16 +111,17 @@ def evaluate(
     require_count("n_cells", n_cells)
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
-    pairs = np.flatnonzero(networks.with_tf())
     few, many = (np.linspace(0, rna.n_obs - 1, min(n, rna.n_obs)).astype(int) for n in (n_cells, TRACKED_CELLS))
-    weights, true = networks.weights(pairs, few), read_truth(rna, truth, networks.genes, few)[:, pairs].toarray()
+    pairs = pair_index(networks.field.source, networks.field.target, len(networks.genes))
+    true = read_truth(rna, truth, networks.genes, few)[:, pairs].toarray()
+    weights = networks.weights(np.arange(len(pairs)), few)
     states = read_truth(rna, truth, networks.genes, many)[:, pairs]
     ever = np.unique(states.indices)
     return pd.Series(
         {
             "average_precision": average_precision(weights, true),
             "early_precision": early_precision(weights, true),
-            "tracking": tracking(networks.weights(pairs[ever], many), states[:, ever].toarray()),
+            "tracking": tracking(networks.weights(ever, many), states[:, ever].toarray()),
             "chance": true[true.any(axis=1)].mean(),
         }
     )

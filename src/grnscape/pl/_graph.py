@@ -45,6 +45,7 @@ def network(
     group: object = None,
     genes: Selection | None = None,
     n_edges: int = 50,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -63,6 +64,8 @@ def network(
         Draw only edges that touch these genes.
     n_edges
         How many edges to draw.
+    min_weight
+        Choose among all edges whose absolute weight is above this, instead of those that can be told from noise.
     key
         The fit's `key_added`.
     rna_mod
@@ -74,7 +77,9 @@ def network(
     -------
     The Axes. TFs are orange, with bold names.
     """
-    table = network_table(data, cells=cells, groupby=groupby, group=group, key=key, rna_mod=rna_mod)
+    table = network_table(
+        data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod
+    )
     title = group if group is not None else cells if isinstance(cells, str) else ""
     return _draw(Networks(modality(data, rna_mod), key), [(title, table)], genes, n_edges, ax)[0]
 
@@ -87,6 +92,7 @@ def compare_networks(
     cells: Sequence[Selection] | None = None,
     genes: Selection | None = None,
     n_edges: int = 40,
+    min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> Axes | Figure:
@@ -108,6 +114,8 @@ def compare_networks(
         Draw only edges that touch these genes.
     n_edges
         How many of its strongest edges each panel contributes.
+    min_weight
+        Choose among all edges whose absolute weight is above this, instead of those that can be told from noise.
     key
         The fit's `key_added`.
     rna_mod
@@ -120,7 +128,7 @@ def compare_networks(
     rna = modality(data, rna_mod)
     if (groupby is None) == (cells is None) or isinstance(cells, str) or isinstance(groups, str):
         raise ValueError("Give either `groupby`, with an optional list of `groups`, or a list of `cells`.")
-    read = partial(network_table, data, key=key, rna_mod=rna_mod)
+    read = partial(network_table, data, min_weight=min_weight, key=key, rna_mod=rna_mod)
     if groupby is not None:
         names = pd.Categorical(obs_column(data, rna, groupby)).remove_unused_categories().categories
         tables = [(name, read(groupby=groupby, group=name)) for name in (names if groups is None else groups)]
@@ -145,7 +153,7 @@ def _draw(
     weights = [table.set_index(["source", "target"])["weight"] for table in touching]
     edges = sorted({edge for column in weights for edge in column.index[:n_edges]})
     if not edges:
-        raise ValueError("These cells have no edges to draw.")
+        raise ValueError("These cells have no edges to draw. `min_weight=0` takes in those that may be noise.")
     names, ends = np.unique(edges, return_inverse=True)
     is_tf = networks.is_tf[networks.genes.get_indexer(names)]
     widths = np.where(is_tf, text_widths(names, NAME_SIZE, "bold"), text_widths(names, NAME_SIZE))

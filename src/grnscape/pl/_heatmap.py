@@ -76,8 +76,8 @@ def rewiring_heatmap(
     for panel, (name, top) in zip(axes, tables.items(), strict=True):
         cells = placed[name][np.argsort(time[placed[name]], kind="stable")]
         columns = np.array_split(cells, min(HEATMAP_COLUMNS, len(cells)))
-        mixing = np.array([networks.mixing[rows].mean(axis=0) for rows in columns])
-        _draw_rows(panel, (mixing @ networks.anchors[:, networks.find(top)[0]]).T, edge_names(top))
+        mixing = np.array([networks.field.mixing[rows].mean(axis=0) for rows in columns])
+        _draw_rows(panel, (mixing @ networks.field.at_anchors(networks.find(top)[0])).T, edge_names(top))
         ticks = np.linspace(0, len(columns) - 1, 5).astype(int)
         decimals = max(0, 2 - round(np.log10(np.ptp(time[cells]) or 1)))
         panel.set_xticks(ticks, [f"{time[columns[tick]].mean():.{decimals}f}" for tick in ticks])

@@ -165,6 +165,10 @@ def cespgrn(
     backend = Backend.choose(solver, device, client, n_jobs)
     space = choose_kernel(data, rna, kernel, use_rep, spatial_key)
     sources = Sources(layer, counts, space, use_rep, spatial_key, library_key, batch_key, atac_mod)
+    if space == "spatial":
+        logger.info("Using the spatial kernel, on obsm[%r]. `kernel='expression'` leaves positions out.", spatial_key)
+    else:
+        logger.info("Using the expression kernel, on %s.", f"obsm[{use_rep!r}]" if use_rep else "principal components")
     seed = int(np.random.default_rng(rng).integers(2**31))
     problem = read_problem(data, rna, sources, settings, genes=genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
 

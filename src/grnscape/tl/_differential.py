@@ -8,7 +8,7 @@ from grnscape._data.findings import finding_key, write_finding
 from grnscape._data.modality import Data, modality, require_writable
 from grnscape._data.networks import Networks
 from grnscape._runtime import logger
-from grnscape._stats.contrast import compare_cells, compare_samples, unit_evidence
+from grnscape._stats.contrast import are_paired, compare_cells, compare_samples, unit_evidence, unit_profiles
 
 
 def differential(
@@ -16,6 +16,7 @@ def differential(
     groupby: str,
     *,
     sample_key: str | None = None,
+    paired: bool | None = None,
     reference: object = None,
     layer: str | None = None,
     key: str = "cespgrn",
@@ -36,8 +37,11 @@ def differential(
     groupby
         An ``obs`` column of conditions.
     sample_key
-        An ``obs`` column of donors or replicates, which become the unit of the test. If both sides have the same
-        samples, the test is paired. Without it cells are the unit, and the result holds for these samples only.
+        An ``obs`` column of donors or replicates, which become the unit of the test. Without it cells are the unit,
+        and the result holds for these samples only.
+    paired
+        Whether a sample's name means the same donor on both sides. By default it does if both sides have the same
+        names, and each sample's expression resembles its namesake's. The column ``paired`` records the choice.
     reference
         The condition that the others are compared with. By default the first of two, or else all the rest.
     layer
@@ -60,21 +64,25 @@ def differential(
     rna = modality(data, rna_mod)
     require_writable(rna)
     networks, name = Networks(rna, key), finding_key(rna, "differential", key, key_added)
-    design = read_design(data, rna, groupby, sample_key, reference)
+    design = read_design(data, rna, groupby, sample_key, reference, paired)
     observations = read_observations(data, rna, networks, layer, np.random.default_rng(rng), n_jobs)
     if sample_key is None:
         logger.info("Cells are the unit, so differences between donors count too. Pass `sample_key` for replicates.")
 
-    pairs = networks.present(design.units >= 0)
-    evidence = unit_evidence(observations, design.units, pairs)
-    tests = {
-        group: (
-            pairs,
-            compare_samples(evidence, *sides, design.samples) if sample_key else compare_cells(evidence, *sides),
-        )
-        for group, sides in design.contrasts.items()
-    }
+    evidence, tests, pairing = unit_evidence(observations, design.units), {}, {}
+    profiles = unit_profiles(observations, design.units) if sample_key and paired is None else None
+    for group, sides in design.contrasts.items():
+        pairing[group] = bool(paired) if profiles is None else are_paired(profiles, *sides, design.samples)
+        if sample_key is None:
+            tests[group] = compare_cells(evidence, *sides)
+        else:
+            logger.info("The samples of %r are %s.", group, "paired" if pairing[group] else "not paired")
+            tests[group] = compare_samples(evidence, *sides, design.samples, observations.support >= 1 / 2, pairing[group])
 
     notes = {"reference": design.reference, "unit": "samples" if sample_key else "cells"}
-    tables = {level: table.assign(**notes) for level, table in tabulate(networks, tests).items()}
-    write_finding(rna, name, "differential", key, {"groupby": groupby, "sample_key": sample_key, **notes}, **tables)
+    tables = {
+        level: table.assign(**notes, paired=table["group"].map(pairing).astype(bool))
+        for level, table in tabulate(networks, observations, tests).items()
+    }
+    params = {"groupby": groupby, "sample_key": sample_key, "paired": all(pairing.values()), **notes}
+    write_finding(rna, name, "differential", key, params, **tables)

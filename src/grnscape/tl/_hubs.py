@@ -15,6 +15,7 @@ def hubs(
     *,
     groupby: str | None = None,
     threshold: float = 0.05,
+    sure_only: bool = True,
     key: str = "cespgrn",
     rna_mod: str = "rna",
     n_jobs: int | None = None,
@@ -29,6 +30,8 @@ def hubs(
         An ``obs`` column. Genes and edges are then ranked within each of its groups, instead of over all cells.
     threshold
         The absolute weight above which an edge counts as a target.
+    sure_only
+        Whether to count only the edges that :func:`~grnscape.get.network` lists for a cell, or all.
     key
         The fit's `key_added`.
     rna_mod
@@ -50,6 +53,8 @@ def hubs(
     if read_labels(data, rna, groupby).isna().all():
         raise ValueError(f"obs[{groupby!r}] gives no cell a group.")
 
-    totals = gene_totals(networks.mixing, networks.anchors, len(networks.genes), threshold, n_jobs)
+    totals = gene_totals(networks.field, len(networks.genes), threshold, sure_only, n_jobs)
 
-    write_hubs(rna, name, key, {"groupby": groupby, "threshold": float(threshold)}, *totals)
+    write_hubs(
+        rna, name, key, {"groupby": groupby, "threshold": float(threshold), "sure_only": bool(sure_only)}, *totals
+    )

@@ -70,10 +70,11 @@ def rewiring(
     coordinates, paths = read_paths(data, rna, along, groupby, fitted["spatial_key"], slides)
     observations = read_observations(data, rna, networks, layer, np.random.default_rng(rng), n_jobs)
 
-    order, tests = observations.order, {}
-    for group, mask in paths.items():
-        pairs = networks.present(mask)
-        tests[group] = pairs, trend_test(observations, np.flatnonzero(mask[order]), coordinates[order], pairs)
+    order = observations.order
+    tests = {
+        group: trend_test(observations, np.flatnonzero(mask[order]), coordinates[order])
+        for group, mask in paths.items()
+    }
 
     params = {"along": along, "groupby": groupby, "n_cells": int(sum(mask.sum() for mask in paths.values()))}
-    write_finding(rna, name, "rewiring", key, params, **tabulate(networks, tests))
+    write_finding(rna, name, "rewiring", key, params, **tabulate(networks, observations, tests))

@@ -73,7 +73,7 @@ def stability(
             refit = fit(
                 problem.cells.take(rows), problem.slides[rows], problem.prior, settings, seed=seed, backend=backend
             )
-            recurrences += refit.mixing[judged[rows]].mean(axis=0) @ abs(refit.networks) > min_weight
+            recurrences += refit.field.of_cells(judged[rows]).mean(absolute=True) > min_weight
             step()
 
     params = {
@@ -82,4 +82,4 @@ def stability(
         "fraction": fraction,
         "min_weight": min_weight,
     }
-    write_stability(rna, key, recurrences / n_subsamples, params)
+    write_stability(rna, key, refit.field, recurrences / n_subsamples, params)
