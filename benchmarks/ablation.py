@@ -30,8 +30,8 @@ def nothing_absorbed(*arguments):
 
 
 def drift_share(share):
-    def replaced(both, n_genes, states, rows):
-        return without_drift(both, n_genes, states._replace(unfitted_share=0 * states.unfitted_share + share), rows)
+    def replaced(both, states):
+        return without_drift(both, states._replace(unfitted_share=0 * states.unfitted_share + share))
 
     return patch.object(residuals, "_without_drift", replaced)
 
@@ -45,7 +45,7 @@ STEPS = {
     "programmes": constants(PROGRAMME_CREDIT=0),
     "giving back depth": patch.object(residuals, "_counting_noise", nothing_absorbed),
     "counting noise": patch.object(residuals, "_counting_noise", no_noise),
-    "hubs": constants(HUB_RANGE=(1, 1)),
+    "hubs": constants(HUB_RELIEF=1),
     "the broad network": constants(BROAD_WEIGHT=0),
     "departures": patch.object(departures.Departures, "strength", lambda self, edges, _: 1 + 0 * self.local[:, edges]),
     "regions": patch.object(estimates, "regional_qvalues", lambda *given: np.ones(len(given[4]))),
@@ -75,8 +75,15 @@ def measure():
     row |= real.against_truths(lambda adata: real.mean_network(adata, "is_tf"))
     myeloid = real.fit("myeloid", real.load("myeloid"))
     row["Listed in myeloid"] = len(gs.get.network(myeloid))
-    types = faults.by_type(real.fit("pbmc", real.load("pbmc")), 100)
-    row["Lacking in pbmc"] = max(faults.on_lacking_genes(c, gs.get.network(c, min_weight=0)) for c in types)
+    weights = (
+        gs.get.edges(myeloid, edges=("Klf1", "Car1")).to_df().groupby(myeloid.obs["cell_type"], observed=True).mean()
+    )
+    row["Klf1–Car1 in monocytes"] = float(
+        weights.loc["Monocytes"].item() / max(weights.loc["Erythrocyte"].item(), 1e-9)
+    )
+    fits = myeloid, real.fit("pbmc", real.load("pbmc"))
+    types = [cells for adata in fits for cells in faults.by_type(adata, 100)]
+    row["On lacking genes"] = sum(faults.on_lacking_genes(c, gs.get.network(c, min_weight=0)) for c in types)
     for _, adata in real.available("merfish"):
         redrawn = faults.by_type(real.fit("", faults.redrawn(adata, rng)))
         row["Rows of noise"] = max(len(gs.get.network(cells)) for cells in redrawn)

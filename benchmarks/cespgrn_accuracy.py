@@ -57,7 +57,7 @@ def compare(adata, *, with_tfs, tf_pairs_only):
     weights, tracking = {}, []
     for preset in ("default", "published"):
         gs.tl.cespgrn(adata, genes=genes, tfs="is_tf" if with_tfs else None, preset=preset)
-        weights[preset] = (adata.obsm["cespgrn"][cells] @ adata.uns["cespgrn"]["networks"]).toarray()
+        weights[preset] = np.array([baselines.upper(network) for network in gs.get.tensor(adata[cells])])
         tracking.append(gs.metrics.evaluate(adata, truth=truth_name)["tracking"] if truth.any() else np.nan)
     everything = baselines.log_normalised(adata)
     values = everything[:, genes]

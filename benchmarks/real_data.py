@@ -22,8 +22,8 @@ from grnscape._data.truth import read_truth
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from cespgrn import faults  # noqa: E402
-from findings.planted import pair_set  # noqa: E402
+from cespgrn import faults
+from findings.planted import pair_set
 
 PUBLIC = {"pbmc": "human", "myeloid": "mouse", "pbmc_ifnb": "human"}
 FILES = {"merfish": "merfish.h5ad", "cortex_multiome": "cortex_multiome.h5mu", "breast_slides": "breast_slides.h5ad"}
@@ -69,7 +69,9 @@ def pearson(adata):
     """Return the fit's pairs with Pearson's correlation in these cells, strongest first, and its q-values."""
     genes, is_tf = pd.Index(adata.uns["cespgrn"]["genes"]), adata.uns["cespgrn"]["is_tf"]
     first, second = np.triu(is_tf | is_tf[:, None] | ~is_tf.any(), 1).nonzero()
-    weights = baselines.correlation(baselines.log_normalised(adata)[:, adata.var_names.get_indexer(genes)])[first, second]
+    weights = baselines.correlation(baselines.log_normalised(adata)[:, adata.var_names.get_indexer(genes)])[
+        first, second
+    ]
     pvalues = 2 * stats.norm.sf(np.abs(weights) * np.sqrt(adata.n_obs - 1))
     table = pd.DataFrame({"source": genes[first], "target": genes[second], "weight": weights})
     return table.assign(qvalue=stats.false_discovery_control(pvalues)).sort_values("weight", key=abs, ascending=False)
@@ -120,7 +122,9 @@ def noise():
                 "Redrawn data": label,
                 "Listed": max(len(gs.get.network(cells)) for cells in types),
                 "Weights above 0.05": max(len(gs.get.network(cells, min_weight=0.05)) for cells in types),
-                "Pearson in the type, q < 0.05": max((pearson(c)["qvalue"] < 0.05).sum() for c in types if c.n_obs > 20),
+                "Pearson in the type, q < 0.05": max(
+                    (pearson(c)["qvalue"] < 0.05).sum() for c in types if c.n_obs > 20
+                ),
                 "Pearson of all cells, q < 0.05": (pearson(adata)["qvalue"] < 0.05).sum(),
             }
 
@@ -205,9 +209,14 @@ def power():
         row, tested = {"Data": name}, tables["Differential"]
         for label, table in (tables | {"Pearson's, between halves": pearson_change(adata)}).items():
             calls = table.query("qvalue < 0.05")
-            row[label] = f"{len(pair_set(calls) & truth)} / {(~calls[['source', 'target']].isin(targets).any(axis=1)).sum()}"
+            row[label] = (
+                f"{len(pair_set(calls) & truth)} / {(~calls[['source', 'target']].isin(targets).any(axis=1)).sum()}"
+            )
         tested = tested[[frozenset(edge) in truth for edge in tested[["source", "target"]].to_numpy()]]
-        yield row | {"Median effect": tested["effect"].abs().median(), "Median detectable": tested["detectable"].median()}
+        yield row | {
+            "Median effect": tested["effect"].abs().median(),
+            "Median detectable": tested["detectable"].median(),
+        }
 
 
 def mean_network(adata, tfs):
@@ -231,7 +240,9 @@ def truth():
         "Default, with TFs": lambda adata: mean_network(adata, "is_tf"),
         "Default, without": lambda adata: mean_network(adata, None),
         "Pearson": lambda adata: baselines.correlation(baselines.log_normalised(adata)),
-        "The target's mean expression": lambda adata: np.tile(sparse.csr_array(adata.X).mean(axis=0), (adata.n_vars, 1)),
+        "The target's mean expression": lambda adata: np.tile(
+            sparse.csr_array(adata.X).mean(axis=0), (adata.n_vars, 1)
+        ),
     }
     for label, network in methods.items():
         yield {"Method": label, **against_truths(network)}
@@ -267,7 +278,9 @@ def show(rows):
 def parse(description, choices):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("names", nargs="*", help=f"any of {list(choices)}; all by default")
-    parser.add_argument("--data", type=Path, default=options.data, help="the folder of files that have no public source")
+    parser.add_argument(
+        "--data", type=Path, default=options.data, help="the folder of files that have no public source"
+    )
     parser.add_argument("--seed", type=int, default=options.seed)
     logging.getLogger("grnscape").setLevel(logging.WARNING)
     return parser.parse_args(namespace=options).names or choices

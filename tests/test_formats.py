@@ -42,6 +42,6 @@ def test_a_newer_format_is_refused(stored, getter):
     for modality in stored.mod.values():
         for result in modality.uns.values():
             if isinstance(result, dict) and "format_version" in result:
-                result["format_version"] = 2
+                result["format_version"] = 3
     with pytest.raises(ValueError, match="Upgrade grnscape"):
         getattr(gs.get, getter)(stored, *(["gene0", "gene5"] if getter == "evidence" else []))

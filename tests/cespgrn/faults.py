@@ -27,7 +27,9 @@ def redrawn(adata, rng, groupby="cell_type"):
 def panel(rng, n_cells=2000, n_genes=120, n_types=5, fold=8, spread=0.0):
     """Independent genes in intermixed types of unequal size, each with ten markers that are `fold` times higher."""
     types = rng.choice(n_types, n_cells, p=(shares := 0.6 ** np.arange(n_types)) / shares.sum())
-    profiles = rng.lognormal(-0.5, 1, n_genes) * np.where(np.arange(n_genes) // 10 == np.arange(n_types)[:, None], fold, 1)
+    profiles = rng.lognormal(-0.5, 1, n_genes) * np.where(
+        np.arange(n_genes) // 10 == np.arange(n_types)[:, None], fold, 1
+    )
     rates = rng.lognormal(0, 0.5, (n_cells, 1)) * profiles[types] * rng.lognormal(0, spread, (n_cells, n_genes))
     obs = pd.DataFrame({"cell_type": pd.Categorical(types.astype(str))}).rename(index=str)
     return ad.AnnData(rng.poisson(rates).astype(np.float32), obs, obsm={"spatial": rng.random((n_cells, 2))})
@@ -36,7 +38,9 @@ def panel(rng, n_cells=2000, n_genes=120, n_types=5, fold=8, spread=0.0):
 def intermixed(seed, n_cells=1500, n_genes=30):
     """Two types on one plane, each with its own means and its own network, which changes across the plane."""
     parts = [
-        gs.datasets.simulate_rewiring(n_cells, n_genes, n_tfs=6, n_background=100, mean_count=10, layout="plane", rng=rng)
+        gs.datasets.simulate_rewiring(
+            n_cells, n_genes, n_tfs=6, n_background=100, mean_count=10, layout="plane", rng=rng
+        )
         for rng in (2 * seed, 2 * seed + 1)
     ]
     adata = ad.concat(parts, label="cell_type", index_unique="-", merge="same")
@@ -46,7 +50,7 @@ def intermixed(seed, n_cells=1500, n_genes=30):
 
 
 def flipping(rng, n_cells=2000, n_genes=20):
-    """Independent genes on a plane, but for the first two: their correlation is +0.3 on the left and −0.3 on the right."""
+    """Independent genes on a plane, but the first two correlate by +0.3 on the left and −0.3 on the right."""
     positions, values = rng.random((n_cells, 2)), rng.standard_normal((n_cells, n_genes))
     values[:, 1] = np.where(positions[:, 0] < 0.5, 0.3, -0.3) * values[:, 0] + 0.91**0.5 * values[:, 1]
     return ad.AnnData(values, obsm={"spatial": positions})

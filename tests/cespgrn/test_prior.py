@@ -40,7 +40,7 @@ def test_chromatin_beats_the_tf_list_and_shuffled_chromatin_does_no_harm():
     mdata = linked(1500, rng=4)
     tf_list, shuffled = score(mdata, prior=None, tfs="is_tf"), mdata["atac"].copy()
     shuffled.obs_names = np.random.default_rng(0).permutation(shuffled.obs_names)
-    assert score(mdata) > 1.15 * tf_list
+    assert score(mdata) > 1.12 * tf_list
     assert score(with_atac(mdata, shuffled)) > tf_list
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import grnscape as gs
 from grnscape import _runtime
-from grnscape._cespgrn import pipeline, solver
+from grnscape._cespgrn import result, solver
 
 SETTINGS = [{}, {"tfs": "is_tf"}, {"preset": "published", "bandwidths": 0.1, "penalties": 0.05, "n_neighbors": 20}]
 
@@ -31,7 +31,7 @@ def test_symmetry_order_and_threads(adata, fit, settings):
     np.testing.assert_allclose(permuted, networks[np.ix_(cells, fitted, fitted)], atol=3e-3)
 
 
-@pytest.mark.parametrize("stage", [(solver.Solver, "solve"), (pipeline.Fit, "embedding")], ids=["solving", "storing"])
+@pytest.mark.parametrize("stage", [(solver.Solver, "solve"), (result.Field, "embedding")], ids=["solving", "storing"])
 def test_an_interrupted_call_changes_nothing(fitted, monkeypatch, stage):
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -47,7 +47,7 @@ def test_an_interrupted_call_changes_nothing(fitted, monkeypatch, stage):
 def test_progress_is_logged_without_a_terminal(small, fit, monkeypatch, caplog):
     monkeypatch.setattr(_runtime, "SECONDS_BETWEEN_LOGS", -1)
     fit(small)
-    assert "Choosing scales: " in caplog.text
+    assert "Fitting the network: " in caplog.text
 
 
 @pytest.mark.parametrize("settings", [{}, *({**SETTINGS[2], "zeros": zeros} for zeros in ("tie", "discount"))])

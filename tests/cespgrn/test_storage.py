@@ -10,18 +10,18 @@ import grnscape as gs
 
 def test_slots_and_getters_agree(fitted):
     tensor, result = gs.get.tensor(fitted), fitted.uns["cespgrn"]
-    first, second = np.triu_indices(16, 1)
+    first, second = result["edges"]["source"], result["edges"]["target"]
+    levels, broad = result["broad"]["levels"], result["broad"]["weights"][result["populations"]]
+    at_anchors = result["networks"].toarray() + broad * levels[:, first] * levels[:, second]
     assert list(result["genes"]) == list(fitted.var_names[:16])
     for matrix in (result["networks"], fitted.obsm["cespgrn"]):
         assert (matrix.format, matrix.dtype) == ("csr", np.float32)
     np.testing.assert_allclose(fitted.obsm["cespgrn"].sum(axis=1), 1, rtol=1e-6)
-    np.testing.assert_allclose(
-        tensor[:, first, second], (fitted.obsm["cespgrn"] @ result["networks"]).toarray(), atol=1e-6
-    )
+    np.testing.assert_allclose(tensor[:, first, second], fitted.obsm["cespgrn"] @ at_anchors, atol=1e-6)
     np.testing.assert_allclose(fitted.varp["cespgrn"].toarray(), np.pad(tensor.mean(axis=0), (0, 60)), atol=1e-5)
     assert fitted.obs["cespgrn_ess"].between(98, 102).all()
 
-    edges = gs.get.edges(fitted)
+    edges = gs.get.edges(fitted, min_weight=0)
     source, target = (fitted.var_names.get_indexer(edges.var[end]) for end in ("source", "target"))
     np.testing.assert_allclose(edges.X, tensor[:, source, target])
     assert 2 * edges.n_vars == tensor.any(axis=0).sum()
@@ -36,7 +36,7 @@ def test_slots_and_getters_agree(fitted):
 
 
 def test_the_embedding_keeps_distances_between_networks(fitted):
-    weights, embedding = gs.get.edges(fitted).X, fitted.obsm["X_cespgrn"]
+    weights, embedding = gs.get.edges(fitted, min_weight=0).X, fitted.obsm["X_cespgrn"]
     distances = [np.linalg.norm(values - values[0], axis=1) for values in (weights, embedding)]
     np.testing.assert_allclose(*distances, atol=0.03)
 
@@ -105,6 +105,6 @@ def test_missing_newer_and_oversized_results(small, fitted, monkeypatch):
     for getter in (gs.get.tensor, gs.get.edges):
         with pytest.raises(ValueError, match="fewer `cells`"):
             getter(fitted)
-    fitted.uns["cespgrn"]["format_version"] = 2
+    fitted.uns["cespgrn"]["format_version"] = 3
     with pytest.raises(ValueError, match="Upgrade"):
         gs.get.network(fitted)

@@ -38,11 +38,22 @@ def test_donors_and_detection_are_no_effect_of_condition():
 def test_one_edge_alone_gets_students_test(paired):
     values = np.random.default_rng(1).normal([[0.3]] * 5 + [[0]] * 5, 0.2)
     zero = np.zeros_like(values)
-    evidence = Evidence(np.zeros(1, int), values, zero + 1e-8, zero, zero, zero + 1, zero, np.ones(1, bool))
-    outcome = compare_samples(evidence, np.arange(5), np.arange(5, 10), np.arange(10) % (5 if paired else 10))
+    evidence = Evidence(values, zero + 1e-8, zero, zero, zero + 1, zero)
+    outcome = compare_samples(
+        evidence, np.arange(5), np.arange(5, 10), np.arange(10) % (5 if paired else 10), np.ones(1, bool), paired
+    )
     assert outcome.effect == pytest.approx(values[:5].mean() - values[5:].mean())
     expected = (stats.ttest_rel if paired else stats.ttest_ind)(values[:5], values[5:]).pvalue
     assert outcome.pvalue == pytest.approx(expected, rel=0.5)  # the edge itself has a small say in its prior
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_samples_are_paired_by_what_they_are_not_by_their_names(paired):
+    adata = fit(donors(1, n_genes=24, n_cells=150, paired=paired))
+    adata.obs["replicate"] = [f"rep{int(donor[-1]) % 4}" for donor in adata.obs["donor"]]
+    assert (compare(adata, sample_key="replicate")["paired"] == paired).all()
+    assert adata.uns["cespgrn_differential"]["params"]["paired"] == paired
+    assert (compare(adata, sample_key="replicate", paired=not paired)["paired"] != paired).all()
 
 
 def test_several_groups_meet_the_rest_and_order_changes_nothing(cohort):
@@ -58,6 +69,7 @@ def test_several_groups_meet_the_rest_and_order_changes_nothing(cohort):
     ("options", "error", "message"),
     [
         ({"sample_key": "condition"}, ValueError, "two samples"),
+        ({"sample_key": "donor", "paired": True}, ValueError, "both sides"),
         ({"reference": "c"}, KeyError, "reference"),
         ({"groupby": "cespgrn_fit"}, ValueError, "two groups"),
         ({"groupby": "noise"}, ValueError, "two groups"),

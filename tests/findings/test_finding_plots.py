@@ -69,7 +69,7 @@ def test_the_lines_of_a_volcano_do_not_cross(analysed):
 
 @pytest.mark.parametrize("size", [None, (4, 3)])
 def test_names_in_a_network_keep_clear_of_each_other_and_of_edges(analysed, size):
-    ax = gs.pl.network(analysed, n_edges=40, ax=size and plt.subplots(figsize=size)[1])
+    ax = gs.pl.network(analysed, n_edges=40, min_weight=0, ax=size and plt.subplots(figsize=size)[1])
     ax.figure.draw_without_rendering()
     boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
@@ -122,6 +122,7 @@ def test_weights_and_targets_stand_beside_expression(analysed):
     axes = gs.pl.edge_expression(analysed, ("gene9", "gene0"), pseudotime="pseudotime").axes
     assert [ax.get_title() for ax in axes] == ["gene9–gene0", "gene9", "gene0"]
     np.testing.assert_allclose(axes[2].collections[0].get_offsets()[:, 1], level, rtol=1e-5)
+    gs.tl.hubs(analysed, sure_only=False)
     targets, expression = gs.pl.regulator_targets(analysed, "gene0", pseudotime="pseudotime").axes
     counts = (np.abs(gs.get.tensor(analysed)[:, 0]) > 0.05).sum(axis=1)
     np.testing.assert_array_equal(targets.collections[0].get_offsets()[:, 1], counts)

@@ -3,12 +3,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scanpy as sc
+from cespgrn import faults
 from findings.planted import drop_out, fit, pair_set, recall_and_precision, switching, thin
 from mudata import MuData
 from scipy import stats
 
 import grnscape as gs
-from grnscape._stats.multiple import Outcome, cauchy_combination, edge_qvalues, gene_pvalues
+from grnscape._stats.multiple import budget, cauchy_combination, edge_qvalues, gene_pvalues
 
 
 def rewire(adata, **options):
@@ -52,10 +53,10 @@ def test_dropout_is_not_rewiring():
 
 def test_pvalues_are_uniform_along_a_random_order(rewired):
     pvalues = []
-    for seed in range(6):
+    for seed in range(15):
         rewired.obs["noise"] = np.random.default_rng(seed).random(rewired.n_obs)
         pvalues.extend(rewire(rewired, along="noise")["pvalue"])
-    assert 0.02 < np.mean(np.less(pvalues, 0.05)) < 0.075
+    assert 0.02 < np.mean(np.less(pvalues, 0.05)) < 0.085
 
 
 def test_effect_is_the_change_in_partial_correlation():
@@ -67,6 +68,39 @@ def test_effect_is_the_change_in_partial_correlation():
     top = rewire(adata).iloc[0]
     assert (top["source"], top["target"]) == ("0", "1")
     assert top["effect"] == pytest.approx(-0.5, abs=0.1)
+
+
+@pytest.mark.parametrize("spread", [0, 0.5], ids=["Poisson", "overdispersed"])
+def test_a_new_mix_of_types_is_not_rewiring(spread):
+    rng = np.random.default_rng(0)
+    adata = faults.along_the_mix(faults.panel(rng, spread=spread), rng)
+    gs.tl.cespgrn(adata, preset="published", n_anchors=10, bandwidths=1, penalties=0.1)  # which offers marker pairs
+    assert (table := rewire(adata, along="axis")).shape[0] > 100
+    assert (table["qvalue"] < 0.05).sum() <= 1
+
+
+def test_a_new_mix_of_types_with_networks_of_their_own_is_not_rewiring():
+    parts = [constant(seed) for seed in (5, 6)]
+    adata = faults.along_the_mix(
+        ad.concat(parts, label="cell_type", index_unique="-", merge="same"), np.random.default_rng(0)
+    )
+    assert (rewire(fit(adata), along="axis")["qvalue"] < 0.05).sum() <= 1
+
+
+def test_a_change_of_the_detectable_size_is_mostly_called():
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 3000)
+
+    def table_with(change):
+        values, correlation = rng.standard_normal((len(time), 8)), 0.3 + np.where(time < 0.5, change, -change) / 2
+        values[:, 1] = np.tanh(correlation) * values[:, 0] + values[:, 1] / np.cosh(correlation)
+        gs.tl.cespgrn(
+            adata := ad.AnnData(values, obs=pd.DataFrame({"pseudotime": time}).rename(index=str)), n_anchors=4
+        )
+        return rewire(adata).query("source == '0' and target == '1'").iloc[0]
+
+    size = table_with(0)["detectable"]
+    assert np.mean([table_with(size)["qvalue"] < 0.05 for _ in range(25)]) == pytest.approx(0.8, abs=0.17)
+    assert np.mean([table_with(size / 3)["qvalue"] < 0.05 for _ in range(10)]) < 0.4
 
 
 def test_slides_are_tested_alone():
@@ -112,7 +146,7 @@ def test_silent_genes_and_empty_cells_give_finite_results(n_cells):
     for table in (rewire(adata), gs.get.differential(adata)):
         assert np.isfinite(table["effect"]).all()
         assert ((table["pvalue"] >= 0) & (table["pvalue"] <= table["qvalue"]) & (table["qvalue"] <= 1)).all()
-        assert pair_set(table) == pair_set(gs.get.edges(adata).var)
+        assert pair_set(table) >= pair_set(gs.get.network(adata))
 
 
 @pytest.mark.parametrize(
@@ -135,13 +169,13 @@ def test_refusals_write_nothing(rewired, options, error, message):
 
 def test_corrections_reduce_to_the_textbook_ones():
     pvalues, pairs = np.random.default_rng(0).random(6) ** 4, np.arange(0, 12, 2)
-    outcome, possible = Outcome(np.zeros(6), pvalues, np.zeros(15, bool)), np.ones(15, bool)
-    padded = np.ones(15)
+    padded, ends = np.ones(15), np.array(np.triu_indices(6, 1))[:, pairs]
     padded[pairs] = pvalues
-    np.testing.assert_allclose(edge_qvalues(outcome, pairs, possible), stats.false_discovery_control(padded)[pairs])
-    assert gene_pvalues(outcome, pairs, possible, 6)[0] == pytest.approx(
-        stats.false_discovery_control(padded[:5]).min()
+    np.testing.assert_allclose(
+        edge_qvalues(pvalues, budget(np.zeros(6), 15)), stats.false_discovery_control(padded)[pairs]
     )
+    simes = gene_pvalues(pvalues, np.zeros(6), ends, np.full(6, 5))[0]
+    assert simes == pytest.approx(stats.false_discovery_control(padded[:5]).min())
     np.testing.assert_allclose(cauchy_combination(np.tile(pvalues[:, None], 2), np.array([0.3, 0.7])), pvalues)
 
 

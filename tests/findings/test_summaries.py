@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse, stats
 
 import grnscape as gs
+from grnscape._cespgrn.result import Field
 from grnscape._stats.enrichment import signal_to_noise
 from grnscape._stats.summaries import gene_totals, pair_moments
 
@@ -21,13 +22,14 @@ def test_summaries_match_the_full_table(seed):
     table, tensor = mixing.astype(float) @ anchors, np.zeros((n_cells, n_genes, n_genes))
     tensor[:, first, second] = tensor[:, second, first] = np.abs(table)
     parts = sparse.csr_array(mixing), sparse.csr_array(anchors)
-    strength, counts = gene_totals(*parts, n_genes, 0.1, 2)
+    strength, counts = gene_totals(Field(first, second, *parts[::-1], np.zeros(n_anchors, int)), n_genes, 0.1, True, 2)
     np.testing.assert_allclose(strength, tensor.sum(axis=2), atol=1e-4)
     np.testing.assert_array_equal(counts, (tensor > 0.1).sum(axis=2))
     np.testing.assert_allclose(pair_moments(*parts), [table.mean(axis=0), table.var(axis=0)], atol=1e-9)
 
 
 def test_rankings_follow_the_cells_that_are_left(analysed):
+    gs.tl.hubs(analysed, groupby="half", sure_only=False)
     subset = analysed[::3, 10:]
     late = (subset.obs["half"] == "late").to_numpy()
     totals = pd.DataFrame(np.abs(gs.get.tensor(subset, cells=late)).sum(axis=2), columns=subset.uns["cespgrn"]["genes"])
@@ -38,6 +40,14 @@ def test_rankings_follow_the_cells_that_are_left(analysed):
     np.testing.assert_allclose(
         edges["variance"], np.sort(gs.get.edges(subset, cells=late).X.var(axis=0))[:-6:-1], rtol=1e-3
     )
+
+
+def test_hubs_count_the_edges_that_are_listed_for_a_cell(analysed):
+    for cell in range(0, analysed.n_obs, 300):
+        listed = gs.get.network(analysed, cells=analysed.obs_names[cell])
+        totals = listed.melt("weight", ["source", "target"]).groupby("value")["weight"].apply(lambda w: w.abs().sum())
+        expected = totals.reindex(analysed.uns["cespgrn"]["genes"], fill_value=0)
+        np.testing.assert_allclose(analysed.obsm["cespgrn_strength"][cell], expected, atol=1e-5)
 
 
 def test_over_representation_is_fishers_test_on_the_fitted_genes(rewired):

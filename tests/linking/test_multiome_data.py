@@ -91,7 +91,7 @@ def test_from_an_object_that_muon_read_and_preprocessed(tmp_path):
     assert found["open"].tolist() == pytest.approx((source["atac"][10:, found["peak"]].X.toarray() > 0).mean(axis=0))
 
     gs.tl.cespgrn(mdata, genes=source["rna"].var_names[:20])
-    strongest = gs.get.network(mdata).sort_values("weight", key=abs).tail(10)
+    strongest = gs.get.network(mdata, min_weight=0).sort_values("weight", key=abs).tail(10)
     true = set(map(frozenset, source["rna"].uns["true_edges"].to_numpy()))
     assert sum(frozenset(edge) in true for edge in strongest[["source", "target"]].to_numpy()) >= 8
 

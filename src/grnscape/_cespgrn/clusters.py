@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from grnscape._cespgrn import tuning
-from grnscape._cespgrn.geometry import LLOYD_STEPS, nearest
+from grnscape._cespgrn.embedding import States
+from grnscape._cespgrn.geometry import nearest
 from grnscape._cespgrn.scores import condition_out
 
 GAUSSIAN_SHARE = 2 / np.pi  # of a Gaussian's variance, what cutting it in half explains
@@ -34,26 +35,32 @@ class Cluster:
         )
 
 
-def divide(states: np.ndarray, scores: np.ndarray, depth: np.ndarray) -> Cluster:
-    """Halve cells × components `states` again and again, down to neighbourhoods, and further at a gap.
+def divide(states: States, scores: np.ndarray, depth: np.ndarray) -> Cluster:
+    """Halve the cells by their states again and again, down to neighbourhoods, and further at a gap.
 
-    A split is undone if the genes' `scores`, given the `depth` covariates, differ across it no more than noise would.
-    Halving a uniform type would take out part of its noise, and leave its markers anticorrelated.
+    Cutting across an edge would remove it. So cells are never cut along a bell-shaped axis of the fitted genes alone,
+    and a cut is undone unless their `scores`, given the `depth` covariates, differ across it in more than two genes.
     """
-    smallest = max(tuning.NEIGHBOURHOOD, len(states) / tuning.MAX_CLUSTERS)
+    smallest = max(tuning.NEIGHBOURHOOD, len(scores) / tuning.MAX_CLUSTERS)
 
     def grow(rows: np.ndarray) -> Cluster:
         if len(rows) < tuning.SMALLEST_GROUP:
             return Cluster(rows)
-        side, explained = _halve(states[rows])
-        if not explained or (len(rows) < smallest and explained < tuning.GAP):
-            return Cluster(rows)
-        halves = grow(rows[side]), grow(rows[~side])
-        if any(half.halves for half in halves) or _differ(scores[rows], depth[rows], side):
-            return Cluster(rows, halves, explained >= tuning.GAP)
+        side, explained = _halve(states.overall[rows])
+        gap, bell = explained >= tuning.GAP, abs(explained - GAUSSIAN_SHARE) < tuning.BELL
+        if gap or (explained and len(rows) >= smallest and (not bell or _moves(states.outside[rows], side))):
+            halves = grow(rows[side]), grow(rows[~side])
+            if any(half.halves for half in halves) or _differ(scores[rows], depth[rows], side):
+                return Cluster(rows, halves, gap)
         return Cluster(rows)
 
-    return grow(np.arange(len(states)))
+    return grow(np.arange(len(scores)))
+
+
+def assign(tree: Cluster, states: States) -> np.ndarray:
+    """Return the leaf with the nearest centre to each cell. An early cut may have gone through a type."""
+    centres = np.array([states.overall[rows].mean(axis=0) for rows in tree.leaves()])
+    return nearest(centres, states.overall, 1)[1].ravel()
 
 
 def intermixed_types(tree: Cluster, positions: np.ndarray) -> list[np.ndarray]:
@@ -79,16 +86,19 @@ def intermixed_types(tree: Cluster, positions: np.ndarray) -> list[np.ndarray]:
 def _halve(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the sides of two-means, and the share of variance that they explain along the line between the means."""
     points = points - points.mean(axis=0)
-    along = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -1]
-    side = along > 0
-    for _ in range(2 * LLOYD_STEPS):
+    side = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -1] > 0
+    for _ in range(2 * tuning.LLOYD_STEPS):
         if side.all() or not side.any():
             return side, 0.0
-        one = side.astype(points.dtype) @ points / side.sum()
-        other = -one * side.sum() / (~side).sum()
-        along = points @ (one - other)
-        side = along > (one + other) @ (one - other) / 2
+        along = points @ (side.astype(points.dtype) @ points / len(points))
+        side = along > (along[side].mean() + along[~side].mean()) / 2
     return side, float(_explained(along[:, None], side)[0])
+
+
+def _moves(outside: np.ndarray, side: np.ndarray) -> bool:
+    """Whether the unfitted genes differ between the sides by more than the variance of one gene."""
+    outside = outside - outside.mean(axis=0)
+    return bool(_explained(outside, side) @ outside.var(axis=0) > 1)
 
 
 def _explained(values: np.ndarray, side: np.ndarray) -> np.ndarray:
@@ -100,7 +110,7 @@ def _explained(values: np.ndarray, side: np.ndarray) -> np.ndarray:
 def _differ(scores: np.ndarray, depth: np.ndarray, side: np.ndarray) -> bool:
     scores -= scores.mean(axis=0)
     condition_out(scores, depth)
-    shares = _explained(scores, side)
+    shares = np.sort(_explained(scores, side))[:-2]
     noise = (1 + np.sqrt((scores.std(axis=0) > 1e-3).sum() / len(scores))) ** 2
     return bool(shares.sum() > tuning.NOISE_MARGIN * GAUSSIAN_SHARE * noise)
 

@@ -15,7 +15,9 @@ from grnscape._cespgrn.solver import partial_correlation
 Pairs = tuple[np.ndarray, np.ndarray]
 
 
-def pooled_qvalues(data: Residuals, model: LatentModel, prior: Prior, promise: np.ndarray) -> np.ndarray:
+def pooled_qvalues(
+    data: Residuals, model: LatentModel, prior: Prior, penalty: np.ndarray, promise: np.ndarray
+) -> np.ndarray:
     """Test whether each pair is correlated beyond what the target's other regulators explain, in either direction.
 
     The prior shares out the error budget, by genes × genes `promise`. Half of it is left for `regional_qvalues`.
@@ -26,31 +28,36 @@ def pooled_qvalues(data: Residuals, model: LatentModel, prior: Prior, promise: n
     explained = (slopes @ model.covariance - slopes * model.covariance.diagonal()) * model.fidelities
     explained[:, ~regulates] = np.nan  # targets × sources
 
-    correlation, error, ways = data.correlation[pairs], data.error[pairs], np.array([explained[pairs], explained.T[pairs]])
-    in_doubt = np.sign(correlation) * model.weights[pairs] < tuning.DIRECT_ERRORS * error
+    correlation, error, ways = (
+        data.correlation[pairs],
+        data.error[pairs],
+        np.array([explained[pairs], explained.T[pairs]]),
+    )
+    direct = np.sign(correlation) * model.weights[pairs]
+    in_doubt = (direct <= 0) | (direct + penalty[pairs] < tuning.DIRECT_ERRORS * error)
     excess = np.abs(correlation) - np.maximum(np.sign(correlation) * ways + in_doubt * tuning.DOUBT * np.abs(ways), 0)
     z = np.maximum(np.nanmax(excess, axis=0), 0) / error
     return _qvalues(2 * ndtr(-z.astype(float)) * promise[pairs].mean() / promise[pairs], share=1 / 2)
 
 
 def regional_qvalues(
-    data: Residuals, model: LatentModel, population: Population, pairs: Pairs, clear: np.ndarray, n_jobs: int | None
+    data: Residuals, model: LatentModel, population: Population, pairs: Pairs, known: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
     """Test whether each pair is correlated in some region, where the pooled `model` does not predict it.
 
-    Left out are pairs that are `clear` already with that sign, and those that share a neighbour: their correlation
-    moves whenever its edges do.
+    Left out are pairs already `known` with that sign, or as NaN with any, and those that share a neighbour: their
+    correlation moves whenever its edges do.
     """
     if (finest := _count_regions(population)) < 2:
-        return np.ones(len(clear))
+        return np.ones(len(known))
     regions = [rows for count in {2, round((2 * finest) ** 0.5), finest} for rows in population.regions(count)]
     residuals = data.scores @ model.observed_precision
     linked = sparse.csr_array(np.abs(model.partial) > data.error, dtype=np.float32)
-    apart, known = (linked @ linked).toarray()[pairs] == 0, clear * np.sign(data.correlation[pairs])
-    best, predicted = np.zeros(len(clear)), -partial_correlation(model.observed_precision)[pairs]
+    apart = (linked @ linked).toarray()[pairs] == 0
+    best, predicted = np.zeros(len(known)), -partial_correlation(model.observed_precision)[pairs]
     for rows in regions:
         surprise = unit_diagonal(gram(residuals[rows], n_jobs))[pairs] - predicted
-        surprise /= max(len(rows) ** -0.5, tuning.MIN_ERROR * tuning.MAX_REGIONS**0.5)
+        surprise /= max(len(rows) ** -0.5, tuning.MIN_ERROR * finest**0.5)
         some = np.flatnonzero((np.abs(surprise) > 3) & apart & (known * surprise <= 0))
         # Where a gene is silent its residual is its neighbours' doing, so the genes themselves must agree.
         own = _robust_z(*(data.scores[np.ix_(rows, ends[some])] for ends in pairs)) * np.sign(surprise[some])
@@ -68,7 +75,7 @@ def patchy_qvalues(data: Residuals, population: Population, pairs: Pairs) -> np.
 
 
 def _count_regions(population: Population) -> int:
-    return min(len(population.rows) // tuning.NEIGHBOURHOOD, tuning.MAX_REGIONS, len(population.sizes))
+    return min(len(population.rows) // tuning.NEIGHBOURHOOD, int(len(population.sizes) ** 0.5))
 
 
 def _robust_z(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -10,11 +10,11 @@ from scipy import sparse
 from grnscape._cespgrn import tuning
 from grnscape._cespgrn.backend import Backend
 from grnscape._cespgrn.cells import Cells, labels_of
-from grnscape._cespgrn.clusters import Cluster, divide, intermixed_types
+from grnscape._cespgrn.clusters import Cluster, assign, divide, intermixed_types
 from grnscape._cespgrn.embedding import denoised_states
 from grnscape._cespgrn.estimates import Estimate, Task, from_departures, from_local_solves
 from grnscape._cespgrn.geometry import Population, anchored_populations, straight_population
-from grnscape._cespgrn.kernel import choose_kernels
+from grnscape._cespgrn.kernel import choose_kernels, local_mean
 from grnscape._cespgrn.levels import gene_levels
 from grnscape._cespgrn.prior import Prior, pooled_openness
 from grnscape._cespgrn.residuals import autocorrelation, remove_states, residuals
@@ -32,20 +32,22 @@ def fit(
     cells, known = replace(cells, fitted=cells.fitted[by_name]), prior.reordered(by_name)
     states = denoised_states(cells, rng, backend.n_jobs)
     scores, depth = gene_scores(cells, backend.n_jobs), depth_covariates(cells)
-    tree = divide(states.overall, scores, depth)
+    tree = divide(states, scores, depth)
     if patterned := _is_patterned(cells, scores, depth, tree, backend):
         logger.info("Expression is mostly a fine pattern in space, so a network is solved at every place.")
-        tree = divide(np.asarray(cells.coordinates), scores, depth)
+        tree = Cluster(tree.rows)
     populations = _populations(cells, states.overall.astype(np.float64), tree, n_anchors, rng)
-    clusters = labels_of(tree.leaves())
+    clusters = assign(tree, states)
 
     with progress("Populations", len(populations)) as step:
         for population, levels in zip(populations, gene_levels(cells, populations), strict=True):
             own = cells.take(rows := population.rows)
+            if patterned:  # only the broad trend goes
+                scores[rows] -= population.mixing @ local_mean(population, scores[rows], tuning.NEIGHBOURHOOD)
             drift = states._replace(outside=states.outside[rows])
             data = residuals(own, scores[rows], depth[rows], drift, clusters[rows], backend.n_jobs)
             kernels, openness = choose_kernels(population, settings), pooled_openness(own, population)
-            task = Task(data, population, kernels, levels, known, openness, settings, backend)
+            task = Task(data, population, kernels, levels, known, openness, cells.spatial, settings, backend)
             estimate = from_local_solves(task) if patterned else from_departures(task)
             field = _field(task, estimate, prior, by_name)
             yield rows, describe(field, estimate.converged, kernels, estimate.penalties, estimate.shares, task.trust)
@@ -85,7 +87,7 @@ def _field(task: Task, estimate: Estimate, prior: Prior, by_name: np.ndarray) ->
     weights = estimate.weights * task.presence(edges)
     support = task.prior.support_of(*task.prior.ends(edges), task.openness)
     closed = 1 - (support + tuning.HARD_CUT) / (support.max(axis=0) + tuning.HARD_CUT)
-    weights *= 1 - (1 - tuning.OFF) * task.trust * closed
+    weights *= 1 - task.trust * closed
     if task.settings.prior_mode == "hard":
         weights *= support >= tuning.HARD_CUT
 

@@ -11,7 +11,7 @@ from scipy.special import softmax
 
 from grnscape._cespgrn import tuning
 from grnscape._cespgrn.geometry import Population
-from grnscape._cespgrn.kernel import Kernel
+from grnscape._cespgrn.kernel import Kernel, local_mean
 from grnscape._cespgrn.latent import LatentModel
 from grnscape._cespgrn.probes import Probes
 from grnscape._runtime import blocks, run_tasks
@@ -46,12 +46,16 @@ class Departures(NamedTuple):
 def probe_moments(
     scores: np.ndarray, model: LatentModel, probes: Probes, population: Population, n_jobs: int | None
 ) -> np.ndarray:
-    """Return 2 × anchors × edges: the sum in each bin of the probes' standardised products, and of their squares."""
+    """Return 2 × anchors × edges: the sum in each bin of the probes' standardised products, and of their squares.
+
+    Products are taken about local means. Anchors placed by expression would otherwise make a constant edge look strong
+    wherever its genes are both high or both low.
+    """
     order, (n_edges, width) = np.argsort(population.bins, kind="stable"), probes.left.shape
-    maps = np.vstack([model.observed_precision, model.gain])
+    maps, means = np.vstack([model.observed_precision, model.gain]), local_mean(population, scores, tuning.NEAR)
 
     def measure(part: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        values = scores[order[part]].T
+        values = (scores[order[part]] - means[population.bins[order[part]]]).T
         values = np.vstack([values, maps @ values])
         left, right = probes.left @ values, probes.right @ values
         variances = np.array([np.vecdot(left, left), np.vecdot(right, right)])
@@ -76,7 +80,7 @@ def departures(moments: np.ndarray, presence: np.ndarray, lever: np.ndarray, ker
     noise = np.sqrt(np.maximum((presence**2 * squares).sum(axis=0) / n_cells, 0.5))
     whitened = presence * (sums - mean * sizes) / np.sqrt(sizes) / noise
 
-    amplitudes = tuning.LARGEST_CHANGE / 2 ** np.arange(4, dtype=np.float32)
+    amplitudes = np.array([1 / 2, 1 / 4, 1 / 8, 1 / 16], np.float32)  # of a change in correlation
     fits = []
     for variances, modes in map(_modes, kernels):
         signal, loadings = np.outer(amplitudes**2, variances), modes.T @ whitened

@@ -20,7 +20,7 @@ class States(NamedTuple):
     outside: np.ndarray
     """From the genes that are not fitted: drift which cannot be the fitted genes acting on one another."""
     unfitted_share: np.ndarray
-    """For each of `outside`: the share of its variance that lies in genes that are not fitted."""
+    """For each of `outside`: how much an unfitted gene follows it, as a share of how much a fitted gene does."""
 
 
 def principal_components(cells: Cells) -> np.ndarray:
@@ -45,7 +45,7 @@ def denoised_states(cells: Cells, rng: np.random.Generator, n_jobs: int | None) 
         overall_axes = rng.standard_normal((len(scale), 1), np.float32)
     axes = np.hstack([overall_axes, outside_axes]) * scale[:, None]
     loadings = np.square(values.T @ (values @ outside_axes))
-    share = loadings[outside].sum(axis=0) / loadings.sum(axis=0)
+    share = _capped_ratio(loadings, outside, varies & ~outside)
     tasks = blocks(len(cells), CELLS_PER_TASK)
     parts = run_tasks(lambda rows: cells.normalised(rows) @ axes, tasks, n_jobs=n_jobs, label="Placing cells")
     overall, drift = np.hsplit(_centre(np.vstack(list(parts)), cells.batches), [overall_axes.shape[1]])
@@ -64,6 +64,12 @@ def _signal_axes(values: np.ndarray, genes: np.ndarray, rng: np.random.Generator
     axes = np.zeros((len(genes), signal.sum()), np.float32)
     axes[genes] = directions[signal].T * (1 - noise / variance[signal])
     return axes
+
+
+def _capped_ratio(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return each column's mean over `some` rows divided by its mean over `others`, up to 1."""
+    one, other = (values[rows].sum(axis=0) / max(rows.sum(), 1) for rows in (some, others))
+    return (one / np.maximum(one, other)).astype(np.float32)
 
 
 def _centre(values: np.ndarray, batches: np.ndarray) -> np.ndarray:

@@ -36,6 +36,8 @@ class Task:
     prior: Prior
     openness: np.ndarray
     """Anchors × peaks."""
+    spatial: bool
+    """Whether the anchors lie in space, and so were placed without the genes."""
     settings: Settings
     backend: Backend
 
@@ -91,7 +93,9 @@ def from_departures(task: Task) -> Estimate:
     if not settings.penalties:  # which ask for a plain lasso
         if settings.prior_mode == "soft":
             broad = _broad_network(task)[prior.pairs]
-        in_regions = regional_qvalues(data, pooled.model, task.population, prior.pairs, clear, task.backend.n_jobs)
+        # Picking cells by their expression can reverse a strong edge, so only in space may a clear one change sign.
+        known = np.where(clear, np.sign(data.correlation[prior.pairs]) if task.spatial else np.nan, 0)
+        in_regions = regional_qvalues(data, pooled.model, task.population, prior.pairs, known, task.backend.n_jobs)
         regional = in_regions < tuning.FALSE_DISCOVERY_RATE
         qvalues = np.where(regional, in_regions, qvalues)
 
@@ -122,7 +126,7 @@ def from_local_solves(task: Task) -> Estimate:
         moments.packed[anchor] = (data.scores[rows].T @ data.scores[rows]).take(upper)
 
     def correlations(weights: np.ndarray) -> np.ndarray:
-        floor = np.eye(prior.n_genes, dtype=np.float32) * tuning.OFF  # so that edges fade where a gene is flat
+        floor = np.eye(prior.n_genes, dtype=np.float32) * tuning.OFF**2  # so that edges fade where a gene is flat
         return np.array([unit_diagonal(matrix + floor) for matrix in engine.fetch(moments.smooth(weights))])
 
     level = penalty_level(prior.n_genes, 1)  # the mildest, as there is little noise to keep out
@@ -132,7 +136,7 @@ def from_local_solves(task: Task) -> Estimate:
     weights, converged = solve_ensemble(scales, lasso, prior, task.openness, task.settings.beta, task.backend)
     edges = np.flatnonzero(weights.any(axis=0))
     qvalues = patchy_qvalues(data, task.population, prior.pairs)
-    qvalues[np.abs(weights).max(axis=0) < 2 * data.error[prior.pairs]] = 1
+    qvalues[np.abs(weights).max(axis=0) < data.error[prior.pairs]] = 1
     return Estimate(edges, weights[:, edges], qvalues[edges], 0.0, converged, list(penalties))
 
 
@@ -150,4 +154,5 @@ def _broad_network(task: Task) -> np.ndarray:
     """
     levels, sizes = task.levels.relative, task.population.sizes.astype(np.float32)
     overlap = (levels.T * sizes) @ levels / sizes.sum()
-    return tuning.BROAD_WEIGHT * ridged(task.data.overall) / np.maximum(overlap, tuning.OFF)
+    allowed = 1 - task.trust * (1 - task.support)
+    return tuning.BROAD_WEIGHT * ridged(task.data.overall) * allowed / np.maximum(overlap, tuning.OFF)

@@ -16,10 +16,9 @@ from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.neighbors import NearestNeighbors
 
 from grnscape._cespgrn.cells import groups
-from grnscape._cespgrn.tuning import MIXED_ANCHORS, SMALLEST_GROUP, TRAINING_CELLS
+from grnscape._cespgrn.tuning import LLOYD_STEPS, MIXED_ANCHORS, SMALLEST_GROUP, TRAINING_CELLS
 
 PUBLISHED_NEIGHBOURS = 4
-LLOYD_STEPS = 5
 
 
 @dataclass(frozen=True)

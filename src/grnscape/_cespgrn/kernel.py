@@ -63,6 +63,11 @@ class Kernel:
         return 1 / (np.square(self.weights(), dtype=np.float64) @ self.population.sizes)
 
 
+def local_mean(population: Population, values: np.ndarray, sample_size: float) -> np.ndarray:
+    """Return anchors × columns: the mean of cells × columns `values` over about `sample_size` cells."""
+    return Kernel.from_sample_size(population, sample_size).weights() @ (population.binning @ values)
+
+
 def choose_kernels(population: Population, settings: Settings) -> dict[float, Kernel]:
     """Return a kernel for each width asked for, or else for all cells, half of them, and thirds down to a few dozen."""
     if settings.bandwidths:

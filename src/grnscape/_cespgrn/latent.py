@@ -100,7 +100,7 @@ def fit_latent(
             lasso = penalty * shrinkage
             if hubs:  # edges that entered only by the shift do not feed it
                 standing = _hub_standing(np.abs(model.partial) * strong, typical)
-                lasso *= np.clip(np.median(standing) / standing, *tuning.HUB_RANGE) ** np.float32(hubs)
+                lasso *= np.maximum(np.median(standing) / standing, tuning.HUB_RELIEF) ** np.float32(hubs)
             step()
     return model
 

@@ -34,12 +34,14 @@ def gene_levels(cells: Cells, populations: list[Population]) -> list[Levels]:
     levels, detections = [], []
     for population in populations:
         near = Kernel.from_sample_size(population, tuning.NEAR).weights()
-        detections.append(np.minimum(near @ (population.binning @ seen[population.rows]), 1))
+        detections.append(np.minimum(near @ ((population.binning @ seen[population.rows]).toarray()), 1))
         if cells.depth is None:
             means = -np.log(np.maximum(1 - detections[-1], 1e-30))
         else:
             exposure = near @ (population.binning @ cells.depth[population.rows]) / typical_depth(cells.depth)
-            means = near @ (population.binning @ values[population.rows]) / np.maximum(exposure, 1e-12)[:, None]
+            means = (
+                near @ ((population.binning @ values[population.rows]).toarray()) / np.maximum(exposure, 1e-12)[:, None]
+            )
         levels.append(1 - 1 / (1 + tuning.DISPERSION * means))
 
     sizes, everywhere = np.concatenate([population.sizes for population in populations]), np.vstack(levels)

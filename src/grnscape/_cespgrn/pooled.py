@@ -60,6 +60,7 @@ def fit_pooled(
     fidelity, solve = fidelity_of(data.noise, n_cells), engine.solver(n_genes)
     if penalties:
         models = [fit_latent(data.correlation, fidelity, each * relief, ridge, solve, hubs=0) for each in penalties]
+        penalty = np.mean(penalties) * relief
         precision = np.mean([model.precision for model in models], axis=0)
         model = LatentModel(precision, fidelity, all(model.converged for model in models))
     else:
@@ -70,5 +71,5 @@ def fit_pooled(
         hubs = 1 - trust if prior.is_tf is None else 0  # a list of TFs, or trusted links, say who the hubs are
         model = fit_latent(data.correlation, fidelity, penalty, ridge, solve, hubs=hubs)
         penalties = [with_tf * float(data.error.min())]
-    qvalues = pooled_qvalues(data, model, prior, 1 / relief)
+    qvalues = pooled_qvalues(data, model, prior, penalty, 1 / relief)
     return Pooled(data, prior, model, penalties, qvalues)

@@ -10,7 +10,7 @@ from scipy import sparse
 from grnscape._cespgrn.cells import Cells
 from grnscape._cespgrn.geometry import Population
 from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.tuning import FULL_TRUST, NEIGHBOURHOOD, OPEN_QUANTILE
+from grnscape._cespgrn.tuning import FULL_RELIEF, FULL_TRUST, NEIGHBOURHOOD, OPEN_QUANTILE
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Prior:
 
     def relief(self, support: np.ndarray, trust: float) -> np.ndarray:
         """Return genes × genes factors that move penalty from supported pairs to the rest, and keep its mean."""
-        tilt = np.float32(FULL_TRUST**-trust) ** support
+        tilt = np.float32(FULL_RELIEF**trust) ** support
         return np.where(self.informed, tilt / tilt[self.informed].mean(), 1) if trust else np.ones_like(support)
 
     def reordered(self, genes: np.ndarray) -> Self:

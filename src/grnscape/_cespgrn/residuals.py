@@ -24,7 +24,7 @@ class Residuals:
     error: np.ndarray
     """Genes × genes: the standard error of `correlation`."""
     overall: np.ndarray
-    """Genes × genes: the correlation across all states, free of depth alone."""
+    """Genes × genes: the correlation across all states, free of depth and drift."""
     noise: np.ndarray
     """Each gene's share of variance that comes from counting."""
 
@@ -33,15 +33,14 @@ def residuals(
     cells: Cells, scores: np.ndarray, depth: np.ndarray, states: States, clusters: np.ndarray, n_jobs: int | None
 ) -> Residuals:
     """Take each cluster's own means and `depth` slopes out of cells × genes `scores`, and then the unfitted genes."""
-    n_cells, n_genes = scores.shape
-    both, parts = np.hstack([scores, states.outside]), groups(clusters)
+    n_cells, both, parts = len(scores), np.hstack([scores, states.outside]), groups(clusters)
     both -= both.mean(axis=0)
     condition_out(both, depth)
-    overall = gram(both[:, :n_genes], n_jobs)
-    means = _without_drift(both, n_genes, states, [both[rows].sum(axis=0) / len(rows) ** 0.5 for rows in parts])
+    scores = _without_drift(both, states)
+    overall, means = gram(scores, n_jobs), np.array([scores[rows].sum(axis=0) / len(rows) ** 0.5 for rows in parts])
 
     remove_states(both, depth, clusters, cells.batches, n_jobs)
-    scores = _without_drift(both, n_genes, states, both)
+    scores = _without_drift(both, states)
     noise, absorbed = _counting_noise(cells, scores, parts, n_jobs)
     within = gram(scores, n_jobs) + absorbed.T @ absorbed
     spread = np.sqrt(within.diagonal() / n_cells)
@@ -49,15 +48,16 @@ def residuals(
     scores *= scale
     within = unit_diagonal(within * scale * scale[:, None])
 
-    # A few cells that have both genes give heavy-tailed products, and so a large error.
-    tails = np.maximum(gram(np.square(scores), n_jobs) / n_cells / (1 + 2 * within**2), 1)
+    # If k cells carry a pair, its products are so heavy-tailed that it stays within √k standard errors.
+    tails = np.maximum(gram(np.square(scores), n_jobs) / n_cells, 1)
     freedom = max(n_cells - len(np.unique(clusters * (cells.batches.max() + 1) + cells.batches)), 1)
     error = np.sqrt(tails) * np.float32(max(freedom**-0.5, tuning.MIN_ERROR))
     if cells.spatial and cells.coordinates is not None:  # Bartlett's formula, for cells that repeat their neighbours
         alike = np.outer(*[autocorrelation(scores, cells.coordinates).clip(0, 0.99)] * 2)
         error *= (1 + alike) / (1 - alike)
     programmes = _programmes(means * scale / n_cells**0.5, within, n_cells)
-    return Residuals(scores, unit_diagonal(within + programmes.T @ programmes), error, unit_diagonal(overall), noise)
+    within += programmes.T @ programmes
+    return Residuals(scores, unit_diagonal(within), error, unit_diagonal(overall), noise / within.diagonal())
 
 
 def remove_states(
@@ -99,16 +99,15 @@ def unit_diagonal(products: np.ndarray) -> np.ndarray:
     return correlation
 
 
-def _without_drift(both: np.ndarray, n_genes: int, states: States, rows: np.ndarray | list[np.ndarray]) -> np.ndarray:
-    """Regress the genes of `both` on the outside components that follow them, and take that out of `rows`.
+def _without_drift(both: np.ndarray, states: States) -> np.ndarray:
+    """Return the genes of `both`, regressed on the outside components that follow them in its columns.
 
-    A component goes as far as it belongs to the unfitted genes. The rest is the fitted genes' own programme.
+    Drift moves all genes alike, and goes whole. What moves the fitted genes far more is their own programme.
     """
-    count = min(both.shape[1] - n_genes, len(both) // tuning.CELLS_PER_COVARIATE)
-    rows, columns = np.asarray(rows), slice(n_genes, n_genes + count)
-    products = both[:, columns].T @ both
-    slopes = np.linalg.lstsq(products[:, columns], products[:, :n_genes], rcond=1e-5)[0]
-    return rows[:, :n_genes] - rows[:, columns] @ (states.unfitted_share[:count, None] * slopes)
+    scores, drift = np.hsplit(both, [both.shape[1] - len(states.unfitted_share)])
+    drift = drift[:, : len(both) // tuning.CELLS_PER_COVARIATE]
+    slopes = np.linalg.lstsq(drift.T @ drift, drift.T @ scores, rcond=1e-5)[0]
+    return scores - drift @ (states.unfitted_share[: drift.shape[1], None] * slopes)
 
 
 def _programmes(means: np.ndarray, within: np.ndarray, n_cells: int) -> np.ndarray:

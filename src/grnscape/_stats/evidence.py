@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from grnscape._cespgrn.cells import Cells, labels_of
-from grnscape._cespgrn.clusters import divide
+from grnscape._cespgrn.cells import Cells
+from grnscape._cespgrn.clusters import assign, divide
 from grnscape._cespgrn.embedding import denoised_states
 from grnscape._cespgrn.engine import Engine
 from grnscape._cespgrn.pooled import fit_pooled
@@ -61,8 +61,9 @@ class Observations:
         with threadpool_limits(1):
             self.states = denoised_states(cells, rng, n_jobs)
             scores, depth = gene_scores(cells, n_jobs), depth_covariates(cells)
-            self.tree = divide(self.states.overall, scores, depth)
-            data = residuals(cells, scores, depth, self.states, labels_of(self.tree.leaves()), n_jobs)
+            self.tree = divide(self.states, scores, depth)
+            self._clusters = assign(self.tree, self.states)
+            data = residuals(cells, scores, depth, self.states, self._clusters, n_jobs)
             pooled = fit_pooled(data, prior, Engine())
             excess = np.abs(pooled.model.weights / data.error)[prior.pairs]
             support = np.maximum(np.clip(excess / 2 - 1 / 4, 0, 1), (pooled.qvalues < FALSE_DISCOVERY_RATE) / 2)
@@ -84,7 +85,7 @@ class Observations:
         """
         left = self._scores.copy()
         if within_states:
-            remove_states(left, self._depth, labels_of(self.tree.leaves()), self.cells.batches, self._n_jobs)
+            remove_states(left, self._depth, self._clusters, self.cells.batches, self._n_jobs)
 
         def read(rows: np.ndarray) -> Region:
             depth = None if self.cells.depth is None else self.cells.depth[rows]

@@ -52,8 +52,9 @@ def cespgrn(
 ) -> None:
     """Infer a gene regulatory network for every cell, by CeSpGRN.
 
-    A cell's network is the partial correlations of a Gaussian copula graphical model, fitted to the cells around it
-    in expression or in space, and averaged over several kernel widths and penalties.
+    An edge's weight is a partial correlation: how two genes vary together within a cell state, given the other genes.
+    Each edge follows the cells around it, in expression or in space, as closely as its own evidence allows, and fades
+    where its genes are not expressed.
 
     Parameters
     ----------
@@ -91,31 +92,32 @@ def cespgrn(
     prior_mode
         "soft" lets strong evidence from RNA overrule the prior. "hard", as published, reports no pair outside it.
     sample_sizes
-        Kernel widths as effective numbers of cells. The default runs from all cells down to about 30, and weighs the
-        widths by how well they predict held-out cells.
+        Kernel widths as effective numbers of cells. The default runs from all cells down to a few dozen, and each edge
+        takes the widths that suit it.
     bandwidths
         Kernel widths as the published program's σ instead. Published: 0.01, 0.1, 1 and 10.
     penalties
-        The ℓ1 weights λ. The default sets them from each kernel's sample size. Published: 0.01, 0.05, 0.1 and 0.5.
+        The ℓ1 weights λ of a plain lasso, in the unit of ``uns[key]["members"]["penalty"]``. The default sets one for
+        each pair from its standard error. Published: 0.01, 0.05, 0.1 and 0.5.
     beta
-        The ridge β on pairs outside the prior. The default has none, and leaves pairs without a TF out of the model.
-        Published: 0.5.
+        The ridge β on pairs outside the prior. The default has none. Published: 0.5.
     n_neighbors
-        Use Kendall's τ among this many neighbours, and weigh all widths and penalties equally. The default
-        correlates normal scores instead. Published: 100.
+        Use the published estimator, with its `penalties` and `beta`: Kendall's τ among this many neighbours, and a
+        graphical lasso at every anchor. It gives no q-values. Published: 100.
     zeros
         "tie" ranks zeros as the lowest value. "skip", as published, and "discount", as printed in the paper, leave
         them out of Kendall's τ, and so imply `n_neighbors`.
     n_anchors
-        At about how many places to solve; each cell mixes its four nearest. The default is up to 600, and
+        At about how many places to hold a network; each cell mixes its four nearest. The default is up to 600, and
         "published" solves every cell.
     solver
         "descent" is coordinate descent on the CPU. "admm" is the paper's algorithm, batched in torch, and needs the
         ``torch`` extra. "auto" takes ADMM on a GPU only.
     device
-        A torch device, such as "cuda", for the solver, Kendall's τ and the smoothing.
+        A torch device, such as "cuda", for the solver and, as published, Kendall's τ and the smoothing.
     client
-        A ``dask.distributed.Client`` to run those steps on, with the ``dask`` extra.
+        A ``dask.distributed.Client`` on which to solve the anchors one by one, as published. It needs the ``dask``
+        extra.
     key_added
         The name of the result.
     rna_mod, atac_mod
@@ -130,7 +132,7 @@ def cespgrn(
     Nothing. With `key_added` as ``key``, it writes into the RNA:
 
     ``uns[key]``, ``obsm[key]``
-        The networks at the anchors and each cell's mixing weights. Read them with :func:`grnscape.get.network`,
+        The edges, their weights at the anchors and each cell's mix. Read them with :func:`grnscape.get.network`,
         :func:`grnscape.get.edges` and :func:`grnscape.get.tensor`.
     ``obsm["X_key"]``
         An embedding of each cell's network, for ``scanpy.pp.neighbors(use_rep=...)``.

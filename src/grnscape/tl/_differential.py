@@ -77,7 +77,9 @@ def differential(
             tests[group] = compare_cells(evidence, *sides)
         else:
             logger.info("The samples of %r are %s.", group, "paired" if pairing[group] else "not paired")
-            tests[group] = compare_samples(evidence, *sides, design.samples, observations.support >= 1 / 2, pairing[group])
+            tests[group] = compare_samples(
+                evidence, *sides, design.samples, observations.support >= 1 / 2, pairing[group]
+            )
 
     notes = {"reference": design.reference, "unit": "samples" if sample_key else "cells"}
     tables = {
