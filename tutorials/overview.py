@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import grnscape as gs
 
 embryo = gs.datasets.drosophila()
-gs.tl.cespgrn(embryo, sample_sizes=6)
+gs.tl.cespgrn(embryo, sample_sizes=6, n_anchors=embryo.n_obs)
 
 cells = gs.datasets.simulate_multiome(4000, mean_count=10)
 gs.pp.link_peaks(cells, cells["atac"].uns["tss"])
