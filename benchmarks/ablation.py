@@ -3,6 +3,8 @@
 Run ``python benchmarks/ablation.py [--data FOLDER] [--seed N] [STEP ...]``, with the data of ``real_data.py``.
 """
 
+import sys
+from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import numpy as np
@@ -10,13 +12,20 @@ import real_data as real
 from real_data import faults
 
 import grnscape as gs
-from grnscape._cespgrn import default, departures, estimates, residuals, tuning
+from grnscape._math.pooled import residuals
+from grnscape._methods.cespgrn import default, departures, estimates
 
 counting_noise, without_drift = residuals._counting_noise, residuals._without_drift
 
 
+@contextmanager
 def constants(**values):
-    return patch.multiple(tuning, **values)
+    """Set constants in every module that has imported them."""
+    with ExitStack() as stack:
+        for module in [module for name, module in sys.modules.items() if name.startswith("grnscape._")]:
+            for name in values.keys() & vars(module).keys():
+                stack.enter_context(patch.object(module, name, values[name]))
+        yield
 
 
 def no_noise(*arguments):
@@ -37,9 +46,9 @@ def drift_share(share):
 
 
 STEPS = {
-    "nothing": constants(OFF=tuning.OFF),
+    "nothing": constants(),
     "clusters": constants(MAX_CLUSTERS=0.5, GAP=2),
-    "undoing splits of noise": patch("grnscape._cespgrn.clusters._differ", lambda *_: True),
+    "undoing splits of noise": patch("grnscape._math.clusters._differ", lambda *_: True),
     "unfitted genes": drift_share(0),
     "sparing the fitted genes' share": drift_share(1),
     "programmes": constants(PROGRAMME_CREDIT=0),

@@ -14,7 +14,6 @@ import mudata as md
 import numpy as np
 
 import grnscape as gs
-from grnscape._data.truth import read_truth
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 N_SCORED = 40
@@ -52,7 +51,7 @@ def compare(adata, *, with_tfs, tf_pairs_only):
     is_tf = adata.var["is_tf"].to_numpy()[genes] if tf_pairs_only else np.ones(genes.sum(), bool)
     scored, regulators = baselines.upper(is_tf | is_tf[:, None]), is_tf | (not with_tfs)
     allowed, cells = regulators | regulators[:, None], np.linspace(0, adata.n_obs - 1, N_SCORED).astype(int)
-    truth = read_truth(adata, truth_name, adata.var_names[genes], cells).toarray()[:, scored]
+    truth = baselines.true_pairs(adata, truth_name, adata.var_names[genes], cells).toarray()[:, scored]
 
     weights, tracking = {}, []
     for preset in ("default", "published"):

@@ -6,7 +6,8 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestRegressor
 
-from grnscape._cespgrn.solver import Solver, partial_correlation
+from grnscape._input.truth import read_truth
+from grnscape._math.solvers.descent import Solver, partial_correlation
 
 PENALTIES = (0.01, 0.05, 0.1, 0.5)
 
@@ -22,6 +23,11 @@ def log_normalised(adata):
 
 def upper(matrix):
     return matrix[np.triu_indices(len(matrix), 1)]
+
+
+def true_pairs(adata, name, genes, cells):
+    """Cells × the pairs of `upper`."""
+    return read_truth(adata, name, genes, cells)[:, upper(np.arange(len(genes) ** 2).reshape(len(genes), -1))]
 
 
 def correlation(values):

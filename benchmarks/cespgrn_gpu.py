@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import grnscape as gs
-from grnscape._runtime import count_workers
+from grnscape._core.tasks import count_workers
 
 PUBLISHED = {"preset": "published", "genes": "in_network"}
 

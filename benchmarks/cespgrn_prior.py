@@ -16,11 +16,10 @@ from cespgrn_accuracy import DATA, N_SCORED
 from scipy import sparse
 
 import grnscape as gs
-from grnscape._cespgrn.embedding import denoised_states
-from grnscape._cespgrn.geometry import anchored_populations
-from grnscape._cespgrn.prior import pooled_openness
-from grnscape._data.problem import reread_problem
-from grnscape._data.truth import read_truth
+from grnscape._math.embedding import denoised_states
+from grnscape._math.geometry import anchored_populations
+from grnscape._methods.cespgrn.inputs import reread_problem
+from grnscape._methods.cespgrn.openness import pooled_openness
 
 
 def with_false_links(peak_tf, share, rng):
@@ -58,7 +57,10 @@ def compare(mdata, rng):
 
     default = score(mdata)
     cells, is_tf = np.linspace(0, rna.n_obs - 1, N_SCORED).astype(int), rna.var["is_tf"].to_numpy()[genes]
-    scored, truth = baselines.upper(is_tf | is_tf[:, None]), read_truth(rna, "true_edges", rna.var_names[genes], cells)
+    scored, truth = (
+        baselines.upper(is_tf | is_tf[:, None]),
+        baselines.true_pairs(rna, "true_edges", rna.var_names[genes], cells),
+    )
     alone = gs.metrics.average_precision(prior_alone(mdata, cells)[:, scored], truth.toarray()[:, scored])
     others = [
         score(mdata, prior=None),

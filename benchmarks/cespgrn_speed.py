@@ -18,14 +18,14 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import grnscape as gs
-from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.embedding import principal_components
-from grnscape._cespgrn.geometry import connected_population
-from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.neighbourhood import NeighbourhoodCorrelation
-from grnscape._cespgrn.settings import PRESETS
-from grnscape._data.problem import Sources, read_problem
-from grnscape._runtime import count_workers
+from grnscape._core.tasks import count_workers
+from grnscape._math.embedding import principal_components
+from grnscape._math.geometry import connected_population
+from grnscape._math.kernel import Kernel
+from grnscape._math.solvers.backend import Backend
+from grnscape._methods.cespgrn.inputs import Sources, read_problem
+from grnscape._methods.cespgrn.neighbourhood import NeighbourhoodCorrelation
+from grnscape._methods.cespgrn.settings import PRESETS
 
 N_SAMPLED = 25
 PUBLISHED = PRESETS["published"]

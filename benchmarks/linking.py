@@ -17,9 +17,10 @@ import pandas as pd
 from anndata import AnnData
 
 import grnscape as gs
-from grnscape._data.slots import PEAK_GENE, PEAK_TF
-from grnscape._genome import gtf, scan
-from grnscape._genome.motifs import read_motifs
+from grnscape._io import gtf
+from grnscape._io.motifs import read_motifs
+from grnscape._methods.linking import scan
+from grnscape._results.slots import PEAK_GENE, PEAK_TF
 
 PEAK_WIDTH = 500
 PVALUE = 5e-5

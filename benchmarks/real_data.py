@@ -18,7 +18,6 @@ from real_files import truth_score, truth_sets
 from scipy import sparse, stats
 
 import grnscape as gs
-from grnscape._data.truth import read_truth
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -253,7 +252,7 @@ def simple_methods(adata):
     genes, is_tf = pd.Index(adata.uns["cespgrn"]["genes"]), adata.uns["cespgrn"]["is_tf"]
     allowed, cells = is_tf | is_tf[:, None] | ~is_tf.any(), np.linspace(0, adata.n_obs - 1, 100).astype(int)
     values, scored = baselines.log_normalised(adata)[:, adata.var_names.get_indexer(genes)], baselines.upper(allowed)
-    true = read_truth(adata, "true_edges", genes, cells).toarray()[:, scored]
+    true = baselines.true_pairs(adata, "true_edges", genes, cells).toarray()[:, scored]
     weights = {"Pooled": baselines.pooled(values, allowed), "Pearson": baselines.upper(baselines.correlation(values))}
     weights["Chance"] = np.zeros(len(scored))
     return {label: gs.metrics.average_precision(each[scored], true) for label, each in weights.items()}

@@ -14,14 +14,7 @@ import grnscape as gs
 
 SOURCE = Path(gs.__file__).parent
 PUBLIC = ["pp", "tl", "get", "pl", "datasets", "metrics"]
-LAYERS = [
-    {"_runtime", "_compile"},
-    {"_cespgrn", "_ggeraphf", "_genome"},
-    {"_stats"},
-    {"_data"},
-    set(PUBLIC) - {"pl"},
-    {"pl"},
-]
+LAYERS = [{"_core"}, {"_math"}, {"_io"}, {"_input"}, {"_results"}, {"_methods"}, set(PUBLIC) - {"pl"}, {"pl"}]
 FUNCTIONS = {
     f"{module}.{name}": getattr(getattr(gs, module), name)
     for module in PUBLIC
@@ -38,14 +31,27 @@ def imports(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-def test_imports_point_down_and_numerics_see_arrays_only():
+def own_imports():
+    """Each module's path within the package, and the parts of each name that it imports from the package."""
+    for path in SOURCE.glob("*/**/*.py"):
+        names = [name.split(".") for name in imports(path)]
+        yield path.relative_to(SOURCE).parts, [name[1:] for name in names if name[0] == "grnscape"]
+
+
+def test_imports_point_down():
     height = {package: level for level, packages in enumerate(LAYERS) for package in packages}
-    for path in SOURCE.glob("*/*.py"):
-        package = path.parent.name
-        for top, below, *_ in (f"{name}.".split(".") for name in imports(path)):
-            if top == "grnscape" and below != package:
-                assert height[below] < height[package], f"{path} imports {below}"
-            assert top not in ("anndata", "mudata", "scanpy") or height[package] >= height["_data"], path
+    upward = [(a, b) for a, names in own_imports() for b in names if b[0] != a[0] and height[b[0]] >= height[a[0]]]
+    assert not upward
+
+
+def test_methods_never_import_one_another():
+    assert not [(a, b) for a, names in own_imports() for b in names if a[0] == b[0] == "_methods" and a[1] != b[1]]
+
+
+def test_numerics_see_arrays_only():
+    for path in SOURCE.glob("_*/**/*.py"):
+        if not (path.parent.name in ("_input", "_results", "linking") or path.stem.endswith(("inputs", "outputs"))):
+            assert not {name.split(".")[0] for name in imports(path)} & {"anndata", "mudata", "scanpy"}, path
 
 
 def test_heavy_libraries_load_only_when_needed():
@@ -77,3 +83,6 @@ def test_every_parameter_is_documented_and_options_are_keywords(name):
         assert parameters["rna_mod"].default == "rna"
     if "rng" in parameters:
         assert parameters["rng"].default == 0
+    if name.startswith(("tl.", "pp.")):
+        assert parameters["copy"].default is False
+        assert "key_added" in parameters or name.startswith("pp.")

@@ -10,7 +10,7 @@ from sklearn.covariance import graphical_lasso
 from sklearn.neighbors import NearestNeighbors
 
 import grnscape as gs
-from grnscape._data.truth import read_truth
+from grnscape._input.truth import read_truth
 
 
 @pytest.mark.parametrize("layout", ["line", "branches", "plane", "types"])
@@ -22,7 +22,8 @@ def test_beats_one_network_for_all_cells(layout):
     counts = adata.X.toarray().astype(float)
     logged = np.log1p(counts / counts.sum(axis=1, keepdims=True) * counts.sum(axis=1).mean())[:, :30]
     pooled = graphical_lasso(np.corrcoef(logged.T), 0.05)[1][np.triu_indices(30, 1)]
-    truth = read_truth(adata, "true_edges", adata.var_names[:30], np.arange(30)).toarray()
+    truth = read_truth(adata, "true_edges", adata.var_names[:30], np.arange(30))
+    truth = truth.toarray()[:, np.flatnonzero(np.triu(np.ones((30, 30)), 1))]
     assert scores["average_precision"] > 1.2 * gs.metrics.average_precision(pooled, truth)
     assert scores["tracking"] > 0.5
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import grnscape as gs
-from grnscape._data.truth import read_truth
+from grnscape._input.truth import read_truth
 
 
 def test_an_empty_network_scores_chance():
@@ -42,4 +42,5 @@ def test_each_form_of_truth_reads_alike():
     adata.varp["static"], adata.obsm["tensor"] = network, np.array([network, network])
     adata.obsm["table"], adata.uns["table"] = np.ones((2, 1)), {"source": ["3"], "target": ["1"]}
     for name in ("static", "tensor", "table"):
-        assert read_truth(adata, name, adata.var_names[1:], np.arange(2)).toarray().tolist() == [[0, 1, 0]] * 2
+        assert read_truth(adata, name, adata.var_names[1:], np.arange(2)).indices.tolist() == [2, 2]
+        assert read_truth(adata, name, adata.var_names[1:], np.arange(2), directed=True).indices.tolist() == [6, 6]

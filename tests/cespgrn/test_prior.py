@@ -6,7 +6,7 @@ import pytest
 from mudata import MuData
 
 import grnscape as gs
-from grnscape._data.links import read_links
+from grnscape._results.links import read_links
 
 PUBLISHED = {"preset": "published", "bandwidths": 1, "penalties": 0.01, "n_neighbors": 20}
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import grnscape as gs
-from grnscape import _runtime
-from grnscape._cespgrn import result, solver
+from grnscape._core import logs
+from grnscape._math.solvers import descent as solver
+from grnscape._methods.cespgrn import result
 
 SETTINGS = [{}, {"tfs": "is_tf"}, {"preset": "published", "bandwidths": 0.1, "penalties": 0.05, "n_neighbors": 20}]
 
@@ -45,7 +46,7 @@ def test_an_interrupted_call_changes_nothing(fitted, monkeypatch, stage):
 
 
 def test_progress_is_logged_without_a_terminal(small, fit, monkeypatch, caplog):
-    monkeypatch.setattr(_runtime, "SECONDS_BETWEEN_LOGS", -1)
+    monkeypatch.setattr(logs, "SECONDS_BETWEEN_LOGS", -1)
     fit(small)
     assert "Fitting the network: " in caplog.text
 

@@ -8,14 +8,14 @@ from scipy import sparse
 from scipy.stats import kendalltau
 
 import grnscape as gs
-from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.cells import Cells
-from grnscape._cespgrn.geometry import connected_population
-from grnscape._cespgrn.kendall import kendall_tau
-from grnscape._cespgrn.kernel import Kernel
-from grnscape._cespgrn.neighbourhood import kendall_moments
-from grnscape._cespgrn.settings import PRESETS
-from grnscape._cespgrn.solver import Solver
+from grnscape._math.cells import Cells
+from grnscape._math.geometry import connected_population
+from grnscape._math.kernel import Kernel
+from grnscape._math.solvers.backend import Backend
+from grnscape._math.solvers.descent import Solver
+from grnscape._math.solvers.kendall import kendall_tau
+from grnscape._methods.cespgrn.neighbourhood import kendall_moments
+from grnscape._methods.cespgrn.settings import PRESETS
 
 OFF_DIAGONAL = ~np.eye(12, dtype=bool)
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from sklearn.covariance import graphical_lasso
 
-from grnscape._cespgrn import solver
-from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.solver import Solver
+from grnscape._math.solvers import descent as solver
+from grnscape._math.solvers.backend import Backend
+from grnscape._math.solvers.descent import Solver
 
 
 def correlation(seed, n_cells=200, n_genes=20):

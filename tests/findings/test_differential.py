@@ -5,8 +5,8 @@ from findings.planted import donors, fit, pair_set, recall_and_precision, thin
 from scipy import stats
 
 import grnscape as gs
-from grnscape._stats.contrast import compare_samples
-from grnscape._stats.evidence import Evidence
+from grnscape._methods.edge_tests.contrast import compare_samples
+from grnscape._methods.edge_tests.deviations import Evidence
 
 
 def compare(adata, groupby="condition", **options):

@@ -5,7 +5,7 @@ import pytest
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
-from grnscape._stats.multiple import budget, edge_qvalues, gene_pvalues
+from grnscape._methods.edge_tests.multiple import budget, edge_qvalues, gene_pvalues
 
 N_GENES, N_PAIRS = 30, 435
 ALL = np.arange(N_PAIRS)

@@ -9,7 +9,7 @@ from mudata import MuData
 from scipy import stats
 
 import grnscape as gs
-from grnscape._stats.multiple import budget, cauchy_combination, edge_qvalues, gene_pvalues
+from grnscape._methods.edge_tests.multiple import budget, cauchy_combination, edge_qvalues, gene_pvalues
 
 
 def rewire(adata, **options):

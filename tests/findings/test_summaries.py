@@ -7,9 +7,9 @@ import pytest
 from scipy import sparse, stats
 
 import grnscape as gs
-from grnscape._cespgrn.result import Field
-from grnscape._stats.enrichment import signal_to_noise
-from grnscape._stats.summaries import gene_totals, pair_moments
+from grnscape._methods.enrichment.tests import signal_to_noise
+from grnscape._results.field import Field
+from grnscape._results.summaries import gene_totals, pair_moments
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -22,7 +22,9 @@ def test_summaries_match_the_full_table(seed):
     table, tensor = mixing.astype(float) @ anchors, np.zeros((n_cells, n_genes, n_genes))
     tensor[:, first, second] = tensor[:, second, first] = np.abs(table)
     parts = sparse.csr_array(mixing), sparse.csr_array(anchors)
-    strength, counts = gene_totals(Field(first, second, *parts[::-1], np.zeros(n_anchors, int)), n_genes, 0.1, True, 2)
+    strength, counts = gene_totals(
+        Field(first, second, first < 0, *parts[::-1], np.zeros(n_anchors, int)), n_genes, 0.1, True, 2
+    )
     np.testing.assert_allclose(strength, tensor.sum(axis=2), atol=1e-4)
     np.testing.assert_array_equal(counts, (tensor > 0.1).sum(axis=2))
     np.testing.assert_allclose(pair_moments(*parts), [table.mean(axis=0), table.var(axis=0)], atol=1e-9)

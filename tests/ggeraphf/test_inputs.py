@@ -31,7 +31,7 @@ def slots(adata):
     [lambda x: x.toarray().astype(np.uint16), lambda x: sparse.csc_array(x, dtype=np.float64), lambda x: x.astype(int)],
 )
 def test_storage_changes_nothing(adata, assert_same_fit, convert, monkeypatch):
-    monkeypatch.setattr("grnscape._data.matrix.VALUES_PER_BLOCK", 2_000)
+    monkeypatch.setattr("grnscape._core.memory.VALUES_PER_BLOCK", 2_000)
     adata.layers["counts"], adata.X = convert(adata.X), adata.X.log1p()
     assert_same_fit(fit(adata, layer="counts"))
 
@@ -58,7 +58,7 @@ def test_mudata_survives_saving(adata, assert_same_fit, tmp_path):
 
 @pytest.mark.parametrize("inference", ["variational", "gibbs"])
 def test_threads_change_nothing(adata, assert_same_fit, inference, monkeypatch):
-    monkeypatch.setattr("grnscape._ggeraphf.allocation.NONZEROS_PER_CHUNK", 1_500)
+    monkeypatch.setattr("grnscape._methods.ggeraphf.allocation.NONZEROS_PER_CHUNK", 1_500)
     settings = {"inference": inference, "n_warmup": 2, "n_draws": 6, "n_starts": 2}
     assert_same_fit(fit(adata.copy(), n_jobs=3, **settings), fit(adata, n_jobs=1, **settings))
 
@@ -171,7 +171,7 @@ def test_interruption_leaves_the_earlier_fit(fitted, assert_same_fit, monkeypatc
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("grnscape._ggeraphf.variational.expected_allocation", interrupt)
+    monkeypatch.setattr("grnscape._methods.ggeraphf.variational.expected_allocation", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fit(fitted, None, 2)
     assert_same_fit(fitted)

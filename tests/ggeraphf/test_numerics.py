@@ -7,12 +7,12 @@ import pytest
 from scipy import sparse, stats
 from sklearn.metrics import mean_poisson_deviance, r2_score
 
-from grnscape._ggeraphf import allocation, network, quality
-from grnscape._ggeraphf.blocks import Graph, Tally
-from grnscape._ggeraphf.model import Model, State
-from grnscape._ggeraphf.sampling import aligned
-from grnscape._ggeraphf.selection import N_FOLDS, MaskedModel
-from grnscape._ggeraphf.variational import Ascent
+from grnscape._methods.ggeraphf import allocation, network, quality
+from grnscape._methods.ggeraphf.block_model import Graph, Tally
+from grnscape._methods.ggeraphf.model import Model, State
+from grnscape._methods.ggeraphf.sampling import aligned
+from grnscape._methods.ggeraphf.selection import N_FOLDS, MaskedModel
+from grnscape._methods.ggeraphf.variational import Ascent
 
 
 def problem(n_factors=3, n_batches=1):
@@ -75,7 +75,7 @@ def test_masked_model_sees_only_observed_entries():
 
 
 def test_bound_never_falls_without_momentum(monkeypatch):
-    monkeypatch.setattr("grnscape._ggeraphf.variational.MOMENTUM", 0)
+    monkeypatch.setattr("grnscape._methods.ggeraphf.variational.MOMENTUM", 0)
     model, *_ = problem(n_batches=2)
     ascent = Ascent(model, np.random.default_rng(0).gamma(1, size=(25, 3)))
     for _ in range(60):

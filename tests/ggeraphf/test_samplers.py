@@ -8,11 +8,11 @@ import pytest
 from scipy import sparse, special
 
 import grnscape as gs
-from grnscape._ggeraphf.blocks import Graph
-from grnscape._ggeraphf.gibbs import gibbs_chain
-from grnscape._ggeraphf.model import Model, log_block_prior
-from grnscape._ggeraphf.sampling import _scattered
-from grnscape._ggeraphf.search import best_ascent
+from grnscape._methods.ggeraphf.block_model import Graph
+from grnscape._methods.ggeraphf.gibbs import gibbs_chain
+from grnscape._methods.ggeraphf.model import Model, log_block_prior
+from grnscape._methods.ggeraphf.sampling import _scattered
+from grnscape._methods.ggeraphf.search import best_ascent
 
 
 def small_case(published, depth=40):
@@ -27,7 +27,7 @@ def small_case(published, depth=40):
 def log_joint(model, state):
     """Return Pyro's log density at `state`, and its sites."""
     pyro = pytest.importorskip("pyro")
-    from grnscape._ggeraphf.pyro_model import PyroModel
+    from grnscape._methods.ggeraphf.pyro_model import PyroModel
 
     density = PyroModel(model, 2, state.memberships.argmax(axis=1))
     sites = {name: value.requires_grad_() for name, value in density.sites(state).items()}
@@ -71,7 +71,7 @@ def test_block_update_is_the_pyro_conditional(published):
 def test_nuts_stays_near_the_variational_fit(preset, monkeypatch):
     torch = pytest.importorskip("torch")
     pytest.importorskip("pyro")
-    monkeypatch.setattr("grnscape._ggeraphf.pyro_model.MOST_DOUBLINGS", 3)
+    monkeypatch.setattr("grnscape._methods.ggeraphf.pyro_model.MOST_DOUBLINGS", 3)
     adata, before = gs.datasets.simulate_regulons(20, 10, 2, depth=200, degree=3), torch.get_rng_state()
     gs.tl.ggeraphf(adata, 2, graph="input_grn", preset=preset, key_added="fast")
     gs.tl.ggeraphf(adata, 2, graph="input_grn", preset=preset, inference="nuts", n_chains=2, n_warmup=15, n_draws=8)

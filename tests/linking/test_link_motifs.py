@@ -8,9 +8,10 @@ from linking import toys
 from linking.toys import jaspar, multiome, pairs, reverse_complement, sites, stored
 
 import grnscape as gs
-from grnscape._data.links import read_links
-from grnscape._genome import fasta, scan
-from grnscape._genome.motifs import read_motifs
+from grnscape._io import fasta
+from grnscape._io.motifs import read_motifs
+from grnscape._methods.linking import scan
+from grnscape._results.links import read_links
 
 SOX, AP1 = "AACAATGGCC", "GATGACTCATCG"
 FORWARD, REVERSE, DIMER, CUT, UNLINKED = PEAKS = ["chr1:5-15", "chr1:20-30", "chr1:35-47", "chr1:6-20", "chr1:52-62"]

@@ -8,9 +8,9 @@ from linking.toys import multiome, pairs, stored
 from scipy import sparse
 
 import grnscape as gs
-from grnscape._data.links import read_links
-from grnscape._genome import scan
-from grnscape._genome.motifs import read_motifs
+from grnscape._io.motifs import read_motifs
+from grnscape._methods.linking import scan
+from grnscape._results.links import read_links
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
 

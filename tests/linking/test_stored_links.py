@@ -5,7 +5,7 @@ import pytest
 from linking.toys import jaspar, multiome, sites
 
 import grnscape as gs
-from grnscape._data.links import read_links
+from grnscape._results.links import read_links
 from grnscape.datasets._paired import join_modalities
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")

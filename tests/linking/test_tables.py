@@ -3,8 +3,8 @@ import gzip
 import pandas as pd
 import pytest
 
-from grnscape._data.names import select
-from grnscape._data.tables import as_positions, read_edges, read_names
+from grnscape._input.names import select
+from grnscape._io.tables import as_positions, read_edges, read_names
 
 CLEAN = "source,target,weight\nSOX2,NA,0.5\nNKX2-5,KLF4,-1.25\n"
 SAVED = {

@@ -6,7 +6,7 @@ from typing import Literal
 
 import pandas as pd
 
-from grnscape._runtime import require_choice
+from grnscape._core.checks import require_choice
 from grnscape.datasets._download import fetch
 
 TFS = "aertslab/pySCENIC/06bafba412792f6efa5a552a23bb221cc3bdea1b/resources"

@@ -7,7 +7,7 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._runtime import blocks
+from grnscape._core.memory import blocks
 from grnscape.datasets._paired import join_modalities
 from grnscape.datasets._rewiring import simulate_rewiring
 

@@ -5,9 +5,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._runtime import blocks, require_memory
+from grnscape._core.memory import blocks_of, require_memory
 
-VALUES_PER_BLOCK = 2_000_000
 OFF_MODULE = 0.05  # a gene's mean loading on other factors, relative to its own
 BETWEEN_MODULES = 1 / 30  # density of true edges between modules, relative to within
 
@@ -65,7 +64,7 @@ def simulate_regulons(
     loadings = (own[modules] + rng.gamma(1, OFF_MODULE, (n_genes, n_modules))) * rng.lognormal(0, 1, (n_genes, 1))
     loadings /= loadings.sum(axis=0)
     weights *= depth * n_cells / weights.sum()
-    parts = blocks(n_cells, VALUES_PER_BLOCK // n_genes)
+    parts = blocks_of(n_cells, 2 * n_genes)
     counts = [sparse.csr_matrix(rng.poisson(weights[rows] @ loadings.T).astype(np.float32)) for rows in parts]
     true, noisy = _networks(modules, degree, recall, precision, rng)
     return AnnData(
@@ -85,7 +84,7 @@ def _networks(
     within = degree * n_genes / (sizes @ (sizes - 1) + BETWEEN_MODULES * (sizes @ (n_genes - sizes)))
     false = degree * recall * (1 / precision - 1) / max(n_genes - 1 - degree, 1)
     true, noisy = [], []
-    for rows in blocks(n_genes, VALUES_PER_BLOCK // n_genes):
+    for rows in blocks_of(n_genes, 2 * n_genes):
         chances = np.where(modules[rows, None] == modules, within, within * BETWEEN_MODULES)
         edges = rng.random(chances.shape) < chances
         true.append(sparse.csr_matrix(edges))

@@ -7,8 +7,9 @@ import pandas as pd
 from anndata import AnnData
 from scipy import sparse
 
-from grnscape._cespgrn.cells import groups
-from grnscape._runtime import blocks, require_choice
+from grnscape._core.checks import require_choice
+from grnscape._core.memory import blocks
+from grnscape._math.cells import groups
 
 N_TYPES = 4
 STEPS = 24  # edges switch on a grid, so that cells share few distinct networks

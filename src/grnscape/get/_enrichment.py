@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from grnscape._data.findings import read_finding_table, rows_of_group, stored_enrichment
-from grnscape._data.modality import Data, modality
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import read_finding_table, rows_of_group, stored_enrichment
 
 
 def enrichment(
@@ -38,7 +38,7 @@ def enrichment(
     and a list of the hit ``genes``. For hubs and modules the effect is the log₂ odds ratio. For factors it is the
     normalised enrichment score, and the hits are the leading edge.
     """
-    result = stored_enrichment(modality(data, rna_mod), of, key)
+    result = stored_enrichment(data, modality(data, rna_mod), of, key)
     terms, hits = (read_finding_table(result, name) for name in ("terms", "hits"))
     terms["genes"] = [genes.tolist() for genes in np.split(hits["gene"].to_numpy(), terms["n_hits"].cumsum()[:-1])]
     return rows_of_group(terms, group)

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.links import read_links
-from grnscape._data.matrix import matrix_name, row_blocks
-from grnscape._data.modality import Data, modality, obs_column
-from grnscape._data.names import match_names, show
-from grnscape._runtime import logger
+from grnscape._core.checks import show
+from grnscape._core.logs import logger
+from grnscape._input.matrix import matrix_name, row_blocks
+from grnscape._input.modality import Data, modality, obs_column
+from grnscape._input.names import match_names
+from grnscape._results.links import read_links
 
 COLUMNS = ["tf", "gene", "peak", "distance", "motif", "score"]
 

@@ -3,15 +3,12 @@
 import os
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
-from anndata import AnnData
-from scipy import sparse
 
-from grnscape._data.factors import Factors, holds_factors
-from grnscape._data.modality import Data, modality
-from grnscape._data.names import Selection
-from grnscape._data.networks import Networks
+from grnscape._input.modality import Data, modality
+from grnscape._input.names import Selection
+from grnscape._results.factors import Factors
+from grnscape._results.networks import Networks
 from grnscape.get._networks import network
 
 if TYPE_CHECKING:
@@ -33,7 +30,7 @@ def graph(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn` or :func:`~grnscape.tl.ggeraphf`.
+        AnnData or MuData with a network.
     cells
         One cell's name, several names, or a mask. The mean network of all cells by default.
     groupby, group
@@ -47,23 +44,18 @@ def graph(
 
     Returns
     -------
-    Every fitted gene as a node, with ``is_tf`` or, from GGeraPHF, ``module``. Edges have a signed ``weight``, its
+    Every fitted gene as a node, with ``is_tf`` and, from GGeraPHF, ``module``. Edges have a signed ``weight``, its
     absolute value ``strength``, ``directed`` and ``qvalue``. If any edge is directed this is a DiGraph, in which
     each of the other edges is one arc whose direction means nothing.
     """
     import networkx as nx
 
-    rna = modality(data, rna_mod)
-    if holds_factors(rna, key):
-        if not (cells is None and groupby is None and group is None):
-            raise ValueError(f"{key!r} has one network for all cells. Leave out `cells`, `groupby` and `group`.")
-        nodes, edges = _refined_network(rna, key, min_weight or 0)
-    else:
-        edges = network(
-            data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod
-        )
-        networks = Networks(rna, key)
-        nodes = pd.DataFrame({"is_tf": networks.is_tf}, index=networks.genes)
+    edges = network(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
+    networks = Networks(rna := modality(data, rna_mod), key)
+    nodes = pd.DataFrame({"is_tf": networks.is_tf}, index=networks.genes)
+    if networks.tool == "ggeraphf":
+        fitted = Factors(rna, key)
+        nodes["module"] = fitted.names[fitted.modules[fitted.modules >= 0]]
     edges["strength"] = edges["weight"].abs()
     result = nx.DiGraph() if edges["directed"].any() else nx.Graph()
     result.add_nodes_from(nodes.to_dict("index").items())
@@ -87,7 +79,7 @@ def write_graphml(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn` or :func:`~grnscape.tl.ggeraphf`.
+        AnnData or MuData with a network.
     path
         The file to write.
     cells
@@ -105,11 +97,3 @@ def write_graphml(
 
     result = graph(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
     nx.write_graphml(result, os.fspath(path), named_key_ids=True)
-
-
-def _refined_network(rna: AnnData, key: str, min_weight: float) -> tuple[pd.DataFrame, pd.DataFrame]:
-    fitted = Factors(rna, key)
-    pairs, genes = sparse.triu(fitted.graph(key), 1).tocoo(), np.flatnonzero(fitted.modules >= 0)
-    edges = pd.DataFrame({"source": rna.var_names[pairs.row], "target": rna.var_names[pairs.col], "weight": pairs.data})
-    nodes = pd.DataFrame({"module": fitted.names[fitted.modules[genes]]}, index=rna.var_names[genes])
-    return nodes, edges[pairs.data > min_weight].assign(directed=False)

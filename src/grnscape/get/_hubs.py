@@ -5,10 +5,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from grnscape._data.findings import join_groups, require_count
-from grnscape._data.hubs import Hubs
-from grnscape._data.modality import Data, modality
-from grnscape._stats.summaries import pair_moments
+from grnscape._core.checks import require_count
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import join_groups
+from grnscape._results.hubs import Hubs
+from grnscape._results.summaries import pair_moments
 
 
 def hubs(

@@ -1,14 +1,15 @@
-"""Reading the networks of ``tl.cespgrn``."""
+"""Reading networks."""
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from anndata.utils import make_index_unique
 
-from grnscape._data.modality import Data, joint_rows, modality, obs_column
-from grnscape._data.names import Selection, select_cells
-from grnscape._data.networks import Edges, Networks, edge_labels
-from grnscape._runtime import require_memory
+from grnscape._core.memory import require_memory
+from grnscape._input.design import read_group
+from grnscape._input.modality import Data, modality, with_cells_of
+from grnscape._input.names import Selection, select_cells
+from grnscape._results.networks import Edges, Networks, edge_labels
 
 
 def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", rna_mod: str = "rna") -> np.ndarray:
@@ -17,7 +18,7 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     cells
         Names, which keep their order, or a mask. All cells by default.
     key
@@ -27,7 +28,7 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
 
     Returns
     -------
-    Partial correlations, cells × genes × genes, with the genes of ``uns[key]["genes"]`` and a zero diagonal.
+    Weights, cells × genes × genes, with the genes of ``uns[key]["genes"]`` and a zero diagonal.
     An array that would not fit in memory is refused.
     """
     rna = modality(data, rna_mod)
@@ -45,19 +46,22 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
 
 def edges(
     data: Data,
-    *,
     edges: Edges | None = None,
+    *,
     cells: Selection | None = None,
     min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> AnnData:
-    """Return edge weights as an AnnData of cells × edges, on which scanpy's tools and plots work.
+    """Return edge weights as an AnnData of cells × edges, which scanpy and squidpy can draw.
+
+    Neighbouring cells share their weights, so a test on them finds differences that are not there. Use
+    :func:`~grnscape.tl.rewiring` or :func:`~grnscape.tl.differential`.
 
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     edges
         A pair of genes, a list of pairs, or a table with ``source`` and ``target``. By default, those that
         :func:`network` lists for the cells.
@@ -72,8 +76,8 @@ def edges(
 
     Returns
     -------
-    Partial correlations in ``X``; ``source``, ``target`` and ``directed`` in ``var``; and copies of the cells' ``obs``,
-    dense ``obsm`` and colours.
+    Weights in ``X``; ``source``, ``target`` and ``directed`` in ``var``; and copies of the cells' ``obs``,
+    dense ``obsm``, colours and images.
     """
     rna = modality(data, rna_mod)
     networks, rows = Networks(rna, key), select_cells(cells, data, rna)
@@ -82,17 +86,8 @@ def edges(
     else:
         pairs, asked = networks.find(edges)
         var = networks.name(pairs).mask(pd.Series(pairs < 0), asked.assign(directed=False), axis=0)
-    obs, obsm = rna.obs, dict(rna.obsm)
-    if data is not rna:  # muon keeps clusters and embeddings of all modalities on the MuData
-        joint = joint_rows(data, rna)
-        obs = data.obs.iloc[joint].assign(**obs)
-        obsm = {name: array[joint] for name, array in data.obsm.items() if name.startswith("X_")} | obsm
-    return AnnData(
-        networks.weights(pairs, rows),
-        obs=obs.iloc[rows].copy(),
-        var=var.set_axis(make_index_unique(edge_labels(var))),
-        obsm={name: np.asarray(array)[rows] for name, array in obsm.items() if isinstance(array, np.ndarray)},
-        uns={name: list(colours) for name, colours in {**data.uns, **rna.uns}.items() if name.endswith("_colors")},
+    return with_cells_of(
+        data, rna, networks.weights(pairs, rows), var.set_axis(make_index_unique(edge_labels(var))), rows
     )
 
 
@@ -111,7 +106,7 @@ def network(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     cells
         One cell's name, several names, or a mask.
     groupby, group
@@ -135,13 +130,7 @@ def network(
     networks = Networks(rna, key)
     if (groupby is None) != (group is None) or (groupby is not None and cells is not None):
         raise ValueError("Give either `cells`, or `groupby` together with `group`.")
-    if groupby is not None:
-        column = obs_column(data, rna, groupby)
-        wanted = np.ravel(np.array(group, dtype=object))
-        if not (cells := column.isin(wanted) | column.astype(str).isin(map(str, wanted))).any():
-            raise KeyError(
-                f"No cell has {group!r} in obs[{groupby!r}]. It has {column.dropna().unique().tolist()[:20]}."
-            )
+    cells = cells if groupby is None else read_group(data, rna, groupby, group)
     field = networks.field.of_cells(select_cells(cells, data, rna))
     weights, pairs = field.mean(), field.listed(min_weight)
     pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
@@ -149,6 +138,7 @@ def network(
     table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
     if (qvalues := field.qvalues()) is not None:
         table["qvalue"] = qvalues[pairs]
-    if "stability" in networks.result:
-        table["stability"] = networks.result["stability"].toarray()[field.source[pairs], field.target[pairs]]
+    for name in networks.result:
+        if f"{name}_params" in networks.result:  # from `tl.stability`
+            table[name] = networks.result[name].toarray()[field.source[pairs], field.target[pairs]]
     return table

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from grnscape._data.factors import Factors
-from grnscape._data.findings import require_count
-from grnscape._data.modality import Data, modality
+from grnscape._core.checks import require_count
+from grnscape._input.modality import Data, modality
+from grnscape._results.factors import Factors
 
 
 def regulons(data: Data, *, n_genes: int | None = None, key: str = "ggeraphf", rna_mod: str = "rna") -> pd.DataFrame:

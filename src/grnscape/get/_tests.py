@@ -4,9 +4,9 @@ from typing import Literal
 
 import pandas as pd
 
-from grnscape._data.findings import read_finding_table, stored_finding
-from grnscape._data.modality import Data, modality
-from grnscape._runtime import require_choice
+from grnscape._core.checks import require_choice
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import read_finding_table, stored_finding
 
 
 def rewiring(
@@ -43,7 +43,7 @@ def rewiring(
     A smaller one is not ruled out by a large q-value.
     """
     require_choice("level", level, ["edges", "genes"])
-    return read_finding_table(stored_finding(modality(data, rna_mod), key, "rewiring"), level, group)
+    return read_finding_table(stored_finding(data, modality(data, rna_mod), key, "rewiring"), level, group)
 
 
 def differential(
@@ -76,4 +76,4 @@ def differential(
     in the reference, as Fisher's z.
     """
     require_choice("level", level, ["edges", "genes"])
-    return read_finding_table(stored_finding(modality(data, rna_mod), key, "differential"), level, group)
+    return read_finding_table(stored_finding(data, modality(data, rna_mod), key, "differential"), level, group)

@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.metrics import average_precision_score
 
-from grnscape._data.findings import require_count
-from grnscape._data.modality import Data, modality
-from grnscape._data.networks import Networks
-from grnscape._data.truth import pair_index, read_truth
+from grnscape._core.checks import require_count
+from grnscape._core.memory import require_memory
+from grnscape._input.modality import Data, modality
+from grnscape._input.truth import read_truth
+from grnscape._results.networks import Networks
 
 SWITCHING = 0.1  # an edge switches if it is on, and off, in more than this share of cells
 TRACKED_CELLS = 2000
@@ -88,7 +89,7 @@ def tracking(weights: ArrayLike, truth: ArrayLike) -> float:
 def evaluate(
     data: Data, *, truth: str = "true_edges", n_cells: int = 100, key: str = "cespgrn", rna_mod: str = "rna"
 ) -> pd.Series:
-    """Score a fit of :func:`~grnscape.tl.cespgrn`. If it had TFs, only pairs with a TF count.
+    """Score a network. If it had TFs, only pairs with a TF count.
 
     Parameters
     ----------
@@ -112,16 +113,21 @@ def evaluate(
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
     few, many = (np.linspace(0, rna.n_obs - 1, min(n, rna.n_obs)).astype(int) for n in (n_cells, TRACKED_CELLS))
-    pairs = pair_index(networks.field.source, networks.field.target, len(networks.genes))
-    true = read_truth(rna, truth, networks.genes, few)[:, pairs].toarray()
-    weights = networks.weights(np.arange(len(pairs)), few)
-    states = read_truth(rna, truth, networks.genes, many)[:, pairs]
+    n_genes, regulates = len(networks.genes), networks.is_tf | ~networks.is_tf.any()
+    job = f"Scoring {len(few)} cells × {n_genes:,} genes"
+    require_memory(12.0 * len(few) * n_genes * regulates.sum(), job, "Lower `n_cells`.")
+    pairs = np.flatnonzero(np.triu(regulates | regulates[:, None], 1))
+    edges, true = (
+        networks.between(*np.divmod(pairs, n_genes)),
+        read_truth(rna, truth, networks.genes, few)[:, pairs].toarray(),
+    )
+    weights, states = networks.weights(edges, few), read_truth(rna, truth, networks.genes, many)[:, pairs]
     ever = np.unique(states.indices)
     return pd.Series(
         {
             "average_precision": average_precision(weights, true),
             "early_precision": early_precision(weights, true),
-            "tracking": tracking(networks.weights(ever, many), states[:, ever].toarray()),
+            "tracking": tracking(networks.weights(edges[ever], many), states[:, ever].toarray()),
             "chance": true[true.any(axis=1)].mean(),
         }
     )

@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy import sparse
 
-from grnscape._data.factors import Factors
-from grnscape._data.modality import Data, modality
-from grnscape._runtime import blocks, require_choice
+from grnscape._core.checks import require_choice
+from grnscape._core.memory import blocks_of
+from grnscape._input.modality import Data, modality
+from grnscape._results.factors import Factors
 from grnscape.pl._canvas import (
     DIVERGING,
     NEUTRAL,
@@ -26,7 +27,6 @@ from grnscape.pl._canvas import (
 GRAPHS = ("input", "refined", "sampled")
 MOST_PIXELS = 300
 MOST_LABELLED = 10
-PAIRS_PER_BLOCK = 2_000_000
 
 
 def adjacency(
@@ -171,7 +171,7 @@ def _sampled(fitted: Factors, genes: np.ndarray, rng: np.random.Generator) -> sp
     rows = fitted.rows(fitted.adata.var_names[genes])
     weighted = fitted.result["propensities"][rows, None] * fitted.result["memberships"][rows]
     regulators, parts = fitted.result["regulators"][rows], []
-    for part in blocks(len(genes), PAIRS_PER_BLOCK // len(genes)):
+    for part in blocks_of(len(genes), len(genes)):
         rates = (weighted[part] @ fitted.result["edge_rates"] @ weighted.T) * (regulators[part, None] | regulators)
         parts.append(sparse.csr_array(rng.random(rates.shape) < rates))
     upper = sparse.triu(sparse.vstack(parts), 1, "csr")

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from grnscape._data.modality import Data, obs_column
+from grnscape._input.modality import Data, obs_column
 
 PANELS_PER_ROW = 3
 MAX_PANELS = 60

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.patheffects import withStroke
 from scipy.ndimage import gaussian_filter1d
 
-from grnscape._data.design import read_labels, read_time
-from grnscape._data.modality import Data
-from grnscape._runtime import logger
+from grnscape._core.logs import logger
+from grnscape._input.design import read_labels, read_time
+from grnscape._input.modality import Data
 from grnscape.pl._canvas import NEUTRAL, Feature, group_colours, literal, panels
 
 CURVE_POINTS = 200
@@ -29,7 +29,7 @@ def along_pseudotime(
     if not (placed := np.isfinite(time) & ~labels.isna()).any():
         raise ValueError(f"No cell has both a finite obs[{pseudotime!r}] and a branch.")
     if not placed.all():
-        logger.info("Left out %d of %d cells with no finite pseudotime or no branch.", (~placed).sum(), len(time))
+        logger.warning("Left out %d of %d cells with no finite pseudotime or no branch.", (~placed).sum(), len(time))
     branches = {name: placed & (labels == name) for name in labels[placed].remove_unused_categories().categories}
     colours = {"": "C0"} if branch_key is None else group_colours(data, rna, branch_key)
     size, alpha = np.clip(15_000 / placed.sum(), 1, 20), np.clip(8_000 / placed.sum(), 0.12, 0.25)

@@ -7,10 +7,9 @@ from anndata import AnnData
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.modality import Data, modality
-from grnscape._data.networks import Edges, Networks
+from grnscape._input.modality import Data, modality
+from grnscape._results.networks import Edges, Networks
 from grnscape.pl._canvas import (
-    WEIGHT_LABEL,
     Feature,
     drawn,
     edge_names,
@@ -34,7 +33,7 @@ def edge_pseudotime(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     edges
         A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     pseudotime
@@ -73,7 +72,7 @@ def edge_spatial(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     edges
         A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     spatial_key
@@ -95,7 +94,10 @@ def edge_spatial(
     """
     rna = modality(data, rna_mod)
     weights, params = edge_weights(rna, edges, key), rna.uns[key]["params"]
-    spatial_key, library_key = spatial_key or params["spatial_key"], library_key or params.get("library_key")
+    spatial_key, library_key = (
+        spatial_key or params.get("spatial_key", "spatial"),
+        library_key or params.get("library_key"),
+    )
     axes = in_space(data, rna, weights, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
     return drawn(axes)
 
@@ -115,7 +117,7 @@ def edge_embedding(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     edges
         A pair of genes, a list of pairs, or a table with ``source`` and ``target``. Each is drawn once.
     basis
@@ -143,4 +145,4 @@ def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:
     pairs, names = networks.find(edges)
     is_new = ~pd.Index(map(frozenset, names.to_numpy())).duplicated()
     columns = zip(edge_names(names[is_new]), networks.weights(pairs[is_new]).T, strict=True)
-    return [Feature(name, weights, WEIGHT_LABEL, signed=True) for name, weights in columns]
+    return [Feature(name, weights, networks.label, signed=True) for name, weights in columns]

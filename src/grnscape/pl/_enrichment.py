@@ -8,13 +8,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.findings import (
-    read_finding_table,
-    require_count,
-    split_groups,
-    stored_enrichment,
-)
-from grnscape._data.modality import Data, modality
+from grnscape._core.checks import require_count
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import read_finding_table, split_groups, stored_enrichment
 from grnscape.pl._canvas import (
     NEGATIVE,
     NEUTRAL,
@@ -65,7 +61,7 @@ def enrichment(
     The Axes for one panel, or the Figure for several.
     """
     require_count("n_terms", n_terms)
-    result = stored_enrichment(modality(data, rna_mod), of, key)
+    result = stored_enrichment(data, modality(data, rna_mod), of, key)
     ranked, tables = result["params"]["of"] == "factors", split_groups(read_finding_table(result, "terms", group))
     cutoff = max_qvalue if max_qvalue is not None else 0.25 if ranked else 0.05
     tops = {name: table[table["n_hits"] > 0].head(n_terms) for name, table in tables.items()}

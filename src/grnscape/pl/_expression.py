@@ -6,11 +6,11 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.figure import Figure
 
-from grnscape._data.hubs import Hubs
-from grnscape._data.levels import expression_levels
-from grnscape._data.modality import Data, modality
-from grnscape._data.names import match_names, require_unique_genes
-from grnscape._data.networks import Networks
+from grnscape._input.levels import expression_levels
+from grnscape._input.modality import Data, modality
+from grnscape._input.names import match_names, require_unique_genes
+from grnscape._results.hubs import Hubs
+from grnscape._results.networks import Networks
 from grnscape.pl._canvas import (
     Feature,
     features_of,
@@ -41,7 +41,7 @@ def edge_expression(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     edge
         A pair of genes.
     pseudotime
@@ -71,8 +71,11 @@ def edge_expression(
     if len(features) != 1 or (pseudotime is not None and basis is not None):
         raise ValueError("Give one pair of genes as `edge`, and at most one of `pseudotime` and `basis`.")
     features += _levels(rna, Networks(rna, key).find(edge)[1].iloc[0].tolist(), layer or params.get("layer"))
-    if basis == "spatial" or (basis is None and pseudotime is None and params["kernel"] == "spatial"):
-        place = {"spatial_key": params["spatial_key"], "library_key": library_key or params.get("library_key")}
+    if basis == "spatial" or (basis is None and pseudotime is None and params.get("kernel") == "spatial"):
+        place = {
+            "spatial_key": params.get("spatial_key", "spatial"),
+            "library_key": library_key or params.get("library_key"),
+        }
         return figure_of(in_space(data, rna, features, **place, dimensions=dimensions, ax=None, row_per_slide=True))
     if basis is not None:
         return figure_of(on_embedding(data, rna, features, basis=basis, ax=None))

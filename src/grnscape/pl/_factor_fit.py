@@ -5,13 +5,14 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from grnscape._data.counts import read_counts
-from grnscape._data.factors import Factors, read_batches
-from grnscape._data.modality import Data, modality
-from grnscape._data.names import show
-from grnscape._ggeraphf import quality
-from grnscape._ggeraphf.model import Model
-from grnscape._ggeraphf.pipeline import GOOD_RHAT
+from grnscape._core.checks import show
+from grnscape._input.design import read_batches
+from grnscape._input.modality import Data, modality
+from grnscape._methods.ggeraphf import quality
+from grnscape._methods.ggeraphf.inputs import fitted_state, read_counts
+from grnscape._methods.ggeraphf.model import Model
+from grnscape._methods.ggeraphf.pipeline import GOOD_RHAT
+from grnscape._results.factors import Factors
 from grnscape.pl._canvas import colour_bar, drawn, panels
 
 MOST_ENTRIES = 2_000_000
@@ -82,7 +83,7 @@ def reconstruction(
     if len(unknown := batches.categories.difference(fitted.result["batches"])):
         raise ValueError(f"The fit has no batch {show(unknown)}. Restore the labels in obs[{params['batch_key']!r}].")
     model = Model(counts.matrix, batches.codes[counts.cells])
-    state = fitted.state(counts.cells, counts.genes, batches.categories)
+    state = fitted_state(fitted, counts.cells, counts.genes, batches.categories)
     fit = quality.reconstruction(model, state)
 
     cells = np.arange(0, rna.n_obs, 1 + rna.n_obs * len(counts.genes) // MOST_ENTRIES)

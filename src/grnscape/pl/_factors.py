@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.factors import FactorChoice, Factors
-from grnscape._data.levels import expression_levels
-from grnscape._data.modality import Data, modality
+from grnscape._input.levels import expression_levels
+from grnscape._input.modality import Data, modality
+from grnscape._results.factors import FactorChoice, Factors
 from grnscape.pl._canvas import (
     drawn,
     features_of,

@@ -5,10 +5,9 @@ from typing import Literal
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.factors import FactorChoice, Factors
-from grnscape._data.findings import require_count
-from grnscape._data.modality import Data, modality
-from grnscape._runtime import require_choice
+from grnscape._core.checks import require_choice, require_count
+from grnscape._input.modality import Data, modality
+from grnscape._results.factors import FactorChoice, Factors
 from grnscape.get._regulons import regulons
 from grnscape.pl._canvas import drawn, label_rows, palette, panels
 

@@ -11,17 +11,14 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from grnscape._data.findings import (
-    require_count,
-)
-from grnscape._data.modality import Data, modality, obs_column
-from grnscape._data.names import Selection, select
-from grnscape._data.networks import Networks
+from grnscape._core.checks import require_count
+from grnscape._input.modality import Data, modality, obs_column
+from grnscape._input.names import Selection, select
+from grnscape._results.networks import Networks
 from grnscape.get._networks import network as network_table
 from grnscape.pl._canvas import (
     DIVERGING,
     NEUTRAL,
-    WEIGHT_LABEL,
     colour_bar,
     drawn,
     literal,
@@ -55,7 +52,7 @@ def network(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     cells
         One cell's name, several names, or a mask.
     groupby, group
@@ -103,7 +100,7 @@ def compare_networks(
     Parameters
     ----------
     data
-        AnnData or MuData after :func:`~grnscape.tl.cespgrn`.
+        AnnData or MuData with a network.
     groupby
         An ``obs`` column whose groups get a panel each.
     groups
@@ -173,7 +170,7 @@ def _draw(
         lines = LineCollection([routes[edge] for edge in shown.index], array=shown.to_numpy(), zorder=1)
         lines.set(linewidth=0.8 + 3.2 * shown.abs().to_numpy() / top, cmap=DIVERGING, norm=Normalize(-top, top))
         panel.add_collection(lines)
-    colour_bar(axes[-1], lines, WEIGHT_LABEL, height=0.4)
+    colour_bar(axes[-1], lines, networks.label, height=0.4)
     scale = 1.0 if ax is None else min(1.0, 0.9 * (size_in_points(ax) / (frame + 2 * MARGIN)).min())
     for panel in axes:
         _draw_genes(panel, names, centres, is_tf, NAME_SIZE * scale)

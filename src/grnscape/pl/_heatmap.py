@@ -4,10 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.design import read_labels, read_time
-from grnscape._data.findings import read_finding_table, require_count, split_groups, stored_finding
-from grnscape._data.modality import Data, modality
-from grnscape._data.networks import Networks
+from grnscape._core.checks import require_count
+from grnscape._input.design import read_labels, read_time
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import read_finding_table, split_groups, stored_finding
+from grnscape._results.networks import Networks
 from grnscape.pl._canvas import (
     DIVERGING,
     WEIGHT_LABEL,
@@ -60,7 +61,7 @@ def rewiring_heatmap(
     """
     require_count("n_edges", n_edges)
     rna = modality(data, rna_mod)
-    result = stored_finding(rna, key, "rewiring")
+    result = stored_finding(data, rna, key, "rewiring")
     along, table = result["params"]["along"], read_finding_table(result, "edges", group)
     if along == "spatial":
         raise ValueError("This test ran across space, which has no order. Pass its top edges to `pl.edge_spatial`.")

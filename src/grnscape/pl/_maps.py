@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from scipy.spatial import KDTree
 
-from grnscape._data.modality import Data, obs_groups, obsm_array
-from grnscape._data.space import read_positions
+from grnscape._input.modality import Data, obs_groups, obsm_array
+from grnscape._input.space import read_positions
 from grnscape.pl._canvas import DIVERGING, Feature, colour_bar, literal, panels, size_in_points
 
 MOST_DOTS = 30_000

@@ -7,11 +7,12 @@ from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._data.findings import require_count, split_groups
-from grnscape._data.hubs import Hubs
-from grnscape._data.modality import Data, modality
+from grnscape._core.checks import require_count
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import split_groups
+from grnscape._results.hubs import Hubs
 from grnscape.get._hubs import variable_edges
-from grnscape.pl._canvas import NEUTRAL, WEIGHT_LABEL, drawn, edge_names, group_colours, label_rows, literal, panels
+from grnscape.pl._canvas import NEUTRAL, drawn, edge_names, group_colours, label_rows, literal, panels
 
 VIOLIN_POINTS = 1000
 MEASURE_LABELS = {"strength": "total absolute weight", "n_targets": "number of targets"}
@@ -105,7 +106,7 @@ def edge_variance(
     for panel, (name, top) in zip(axes, ranked.items(), strict=True):
         _violins(panel, networks.weights(networks.find(top)[0], rows[name]), edge_names(top), _colour(stored, name))
         panel.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
-        panel.set(title=literal(name), xlabel=WEIGHT_LABEL, ylabel="edges, ranked by variance")
+        panel.set(title=literal(name), xlabel=networks.label, ylabel="edges, ranked by variance")
     return drawn(axes)
 
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from grnscape._data.findings import find_finding, read_finding_table, split_groups, stored_finding
-from grnscape._data.modality import Data, modality
-from grnscape._runtime import require_choice
+from grnscape._core.checks import require_choice
+from grnscape._input.modality import Data, modality
+from grnscape._results.findings import find_finding, read_finding_table, split_groups, stored_finding
 from grnscape.pl._canvas import (
     NEGATIVE,
     NEUTRAL,
@@ -72,7 +72,7 @@ def volcano(
             else "differential"
         )
     require_choice("of", of, ["differential", "rewiring"])
-    if (result := stored_finding(rna, key, of))["edges"].empty:
+    if (result := stored_finding(data, rna, key, of))["edges"].empty:
         raise ValueError("These cells have no edges to draw.")
     params, tables = result["params"], split_groups(read_finding_table(result, "edges", group))
     axes = panels(len(tables), ax, size=(5.4, 4.2))

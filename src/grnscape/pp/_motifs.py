@@ -2,13 +2,14 @@
 
 import os
 
-from grnscape._data.binding import link_sequences, link_table, motif_owners, peak_sequences
-from grnscape._data.links import linked_peaks, multiome, write_links
-from grnscape._data.modality import Data
-from grnscape._data.slots import PEAK_TF
-from grnscape._data.tables import Table
-from grnscape._genome.motifs import Motifs, are_releases, read_motifs
-from grnscape._runtime import count_workers, logger
+from grnscape._core.logs import logger
+from grnscape._core.tasks import count_workers
+from grnscape._input.modality import Data
+from grnscape._io.motifs import Motifs, are_releases, read_motifs
+from grnscape._io.tables import Table
+from grnscape._methods.linking.binding import link_sequences, link_table, motif_owners, peak_sequences
+from grnscape._results.links import linked_peaks, multiome, write_links
+from grnscape._results.slots import PEAK_TF
 
 
 def link_motifs(
@@ -22,7 +23,8 @@ def link_motifs(
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     n_jobs: int | None = None,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Link peaks to the TFs whose motifs they hold, by scanning a genome or from a ready table.
 
     The scan covers both strands of the peaks that :func:`link_peaks` gave a gene, and the motifs of those TFs that
@@ -50,10 +52,12 @@ def link_motifs(
         The modality with the peaks.
     n_jobs
         Number of threads. By default, all cores.
+    copy
+        Whether to write into a copy of `mdata`, and return that.
 
     Returns
     -------
-    Nothing. Writes ``uns["grnscape_peak_tf"]`` in the ATAC modality, with the table ``links`` and ``known_tfs``, the
+    Writes ``uns["grnscape_peak_tf"]`` in the ATAC modality, with the table ``links`` and ``known_tfs``, the
     genes that have a motif or a row in `table`. The targets of any other TF count as unknown.
 
     Examples
@@ -64,6 +68,7 @@ def link_motifs(
     >>> mdata["atac"].uns["grnscape_peak_tf"]["known_tfs"].tolist()
     ['gene0', 'gene1', 'gene2']
     """
+    mdata = mdata.copy() if copy else mdata
     rna, atac = multiome(mdata, rna_mod, atac_mod)
     if not 0 < pvalue < 1:
         raise ValueError(f"`pvalue` must lie between 0 and 1. Got {pvalue!r}.")
@@ -93,3 +98,4 @@ def link_motifs(
             len(links),
         ),
     )
+    return mdata if copy else None

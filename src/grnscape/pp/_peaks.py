@@ -2,13 +2,13 @@
 
 from numbers import Real
 
-from grnscape._data.annotation import link_annotation
-from grnscape._data.links import multiome, write_links
-from grnscape._data.modality import Data
-from grnscape._data.names import show
-from grnscape._data.slots import PEAK_GENE
-from grnscape._data.tables import Table
-from grnscape._runtime import logger
+from grnscape._core.checks import show
+from grnscape._core.logs import logger
+from grnscape._input.modality import Data
+from grnscape._io.tables import Table
+from grnscape._methods.linking.annotation import link_annotation
+from grnscape._results.links import multiome, write_links
+from grnscape._results.slots import PEAK_GENE
 
 
 def link_peaks(
@@ -19,7 +19,8 @@ def link_peaks(
     downstream: int = 0,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Link each gene to the peaks upstream of its transcription start site (TSS).
 
     A peak is linked if any of its bases lies in the gene's window, which follows the gene's strand and includes the
@@ -41,10 +42,12 @@ def link_peaks(
         The modality with the genes.
     atac_mod
         The modality with the peaks.
+    copy
+        Whether to write into a copy of `mdata`, and return that.
 
     Returns
     -------
-    Nothing. Writes ``uns["grnscape_peak_gene"]`` in the ATAC modality, with the table ``links`` and
+    Writes ``uns["grnscape_peak_gene"]`` in the ATAC modality, with the table ``links`` and
     ``located_genes``, the genes that the annotation covers. The regulators of any other gene count as unknown.
 
     Examples
@@ -55,6 +58,7 @@ def link_peaks(
     >>> list(mdata["atac"].uns["grnscape_peak_gene"]["links"])
     ['peak', 'gene', 'distance']
     """
+    mdata = mdata.copy() if copy else mdata
     rna, atac = multiome(mdata, rna_mod, atac_mod)
     for argument, length in (("upstream", upstream), ("downstream", downstream)):
         if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
@@ -70,3 +74,4 @@ def link_peaks(
     )
     if len(unknown := rna.var_names[~located]):
         logger.info("`annotation` lacks %d genes, so any TF may regulate them: %s.", len(unknown), show(unknown))
+    return mdata if copy else None

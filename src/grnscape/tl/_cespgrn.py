@@ -6,17 +6,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.pipeline import fit
-from grnscape._cespgrn.settings import PRESETS
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection
-from grnscape._data.networks import write_networks
-from grnscape._data.prior import PriorSource
-from grnscape._data.problem import Sources, read_problem
-from grnscape._data.slots import CespgrnSlots, require_free_key
-from grnscape._data.space import choose_kernel
-from grnscape._runtime import logger, require_choice
+from grnscape._core.checks import require_choice
+from grnscape._core.logs import logger
+from grnscape._input.modality import Data, writable
+from grnscape._input.names import Selection
+from grnscape._input.space import choose_kernel
+from grnscape._math.solvers.backend import Backend
+from grnscape._methods.cespgrn.inputs import Sources, read_problem
+from grnscape._methods.cespgrn.outputs import write_networks
+from grnscape._methods.cespgrn.pipeline import fit
+from grnscape._methods.cespgrn.prior_inputs import PriorSource
+from grnscape._methods.cespgrn.settings import PRESETS
+from grnscape._results.slots import CespgrnSlots, require_free_key
 
 
 def cespgrn(
@@ -49,7 +50,8 @@ def cespgrn(
     atac_mod: str = "atac",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Infer a gene regulatory network for every cell, by CeSpGRN.
 
     An edge's weight is a partial correlation: how two genes vary together within a cell state, given the other genes.
@@ -126,10 +128,12 @@ def cespgrn(
         Number of threads; all cores by default. It does not change the result.
     rng
         Seed or generator.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
-    Nothing. With `key_added` as ``key``, it writes into the RNA:
+    With `key_added` as ``key``, it writes into the RNA:
 
     ``uns[key]``, ``obsm[key]``
         The edges, their weights at the anchors and each cell's mix. Read them with :func:`grnscape.get.network`,
@@ -150,8 +154,8 @@ def cespgrn(
     >>> gs.get.tensor(adata).shape
     (500, 20, 20)
     """
-    rna, slots = modality(data, rna_mod), CespgrnSlots(key_added)
-    require_writable(rna)
+    data, rna = writable(data, rna_mod, copy)
+    slots = CespgrnSlots(key_added)
     require_free_key(rna, slots, "cespgrn")
     require_choice("preset", preset, PRESETS)
     settings = PRESETS[preset].override(
@@ -182,3 +186,4 @@ def cespgrn(
         )
     params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "values": problem.kind, "seed": seed}
     write_networks(rna, slots, result, problem.genes, problem.prior, params)
+    return data if copy else None

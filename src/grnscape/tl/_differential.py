@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from grnscape._data.design import read_design
-from grnscape._data.edge_tests import read_observations, tabulate
-from grnscape._data.findings import finding_key, write_finding
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.networks import Networks
-from grnscape._runtime import logger
-from grnscape._stats.contrast import are_paired, compare_cells, compare_samples, unit_evidence, unit_profiles
+from grnscape._core.logs import logger
+from grnscape._input.modality import Data, writable
+from grnscape._methods.edge_tests.contrast import (
+    are_paired,
+    compare_cells,
+    compare_samples,
+    unit_evidence,
+    unit_profiles,
+)
+from grnscape._methods.edge_tests.design_inputs import read_design
+from grnscape._methods.edge_tests.inputs import read_observations
+from grnscape._methods.edge_tests.outputs import tabulate
+from grnscape._results.findings import finding_key, write_finding
+from grnscape._results.networks import Networks
 
 
 def differential(
@@ -24,7 +31,8 @@ def differential(
     rna_mod: str = "rna",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Test which edges, and which genes' edges, differ between conditions.
 
     Each sample gives its own estimate of every partial correlation, from its expression rather than from the smoothed
@@ -56,14 +64,15 @@ def differential(
         Number of threads, all by default. The result does not depend on it.
     rng
         Seed or generator, which breaks ties between cells.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
     Writes the tables ``edges`` and ``genes`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.differential`.
     """
-    rna = modality(data, rna_mod)
-    require_writable(rna)
-    networks, name = Networks(rna, key), finding_key(rna, "differential", key, key_added)
+    data, rna = writable(data, rna_mod, copy)
+    networks, name = Networks(rna, key, "cespgrn"), finding_key(rna, "differential", key, key_added)
     design = read_design(data, rna, groupby, sample_key, reference, paired)
     observations = read_observations(data, rna, networks, layer, np.random.default_rng(rng), n_jobs)
     if sample_key is None:
@@ -87,4 +96,5 @@ def differential(
         for level, table in tabulate(networks, observations, tests).items()
     }
     params = {"groupby": groupby, "sample_key": sample_key, "paired": all(pairing.values()), **notes}
-    write_finding(rna, name, "differential", key, params, **tables)
+    write_finding(data, rna, name, "differential", key, params, **tables)
+    return data if copy else None

@@ -6,16 +6,18 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from grnscape._data.factors import Factors, holds_factors
-from grnscape._data.findings import finding_key, join_groups, require_count, write_finding
-from grnscape._data.gene_sets import GeneSets, read_gene_sets
-from grnscape._data.hubs import Hubs
-from grnscape._data.levels import expression_levels
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import require_unique_genes
-from grnscape._data.slots import FindingSlots
-from grnscape._runtime import count_workers, logger, progress, require_choice
-from grnscape._stats.enrichment import over_representation, ranked_enrichment, signal_to_noise
+from grnscape._core.checks import require_choice, require_count
+from grnscape._core.logs import logger, progress
+from grnscape._core.tasks import count_workers
+from grnscape._input.levels import expression_levels
+from grnscape._input.modality import Data, writable
+from grnscape._input.names import require_unique_genes
+from grnscape._methods.enrichment.inputs import GeneSets, read_gene_sets
+from grnscape._methods.enrichment.tests import over_representation, ranked_enrichment, signal_to_noise
+from grnscape._results.factors import Factors, holds_factors
+from grnscape._results.findings import finding_key, join_groups, write_finding
+from grnscape._results.hubs import Hubs
+from grnscape._results.slots import FindingSlots
 
 MIN_CELLS = 3
 
@@ -35,7 +37,8 @@ def enrich(
     rna_mod: str = "rna",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Test gene sets against hubs, modules or factors, with the fitted genes as the background.
 
     For modules and factors, genes without any count are left out.
@@ -66,21 +69,26 @@ def enrich(
         Number of threads, all by default. The result does not depend on it.
     rng
         Seed or generator for GSEA's permutations.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
     Writes the tables ``terms`` and ``hits`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.enrichment`.
     """
-    rna = modality(data, rna_mod)
-    require_writable(rna)
+    data, rna = writable(data, rna_mod, copy)
     require_unique_genes(rna)
     subject, key = _choose_subject(rna, of, key)
     name = finding_key(rna, "enrich", key, key_added or FindingSlots(key).enrichment(subject))
     for argument, value in (("n_hubs", n_hubs), ("min_size", min_size), ("max_size", max_size)):
         require_count(argument, value)
-    genes, lists = (
-        _hub_lists(Hubs(data, rna, key), n_hubs, by) if subject == "hubs" else _module_lists(Factors(rna, key))
-    )
+    params = {"of": subject, "min_size": min_size, "max_size": max_size}
+    if subject == "hubs":
+        hubs = Hubs(data, rna, key)
+        key, (genes, lists) = hubs.key, _hub_lists(hubs, n_hubs, by)
+        params |= {"n_hubs": n_hubs, "by": by, "groupby": hubs.params.get("groupby")}
+    else:
+        genes, lists = _module_lists(Factors(rna, key))
     sets = read_gene_sets(gene_sets, rna.var.reindex(genes), (min_size, min(max_size, len(genes) - 1)))
 
     if subject == "factors":
@@ -91,9 +99,8 @@ def enrich(
     terms = join_groups(tables)
     hits = terms.pop("genes")
     long = pd.DataFrame({"gene": genes[np.concatenate(hits.tolist())]})  # each term's `n_hits` genes in turn
-    params = {"of": subject, "min_size": min_size, "max_size": max_size}
-    params |= {"n_hubs": n_hubs, "by": by} if subject == "hubs" else {}
-    write_finding(rna, name, "enrich", key, params, terms=terms, hits=long)
+    write_finding(data, rna, name, "enrich", key, params, terms=terms, hits=long)
+    return data if copy else None
 
 
 def _choose_subject(rna: AnnData, of: str | None, key: str | None) -> tuple[str, str]:
@@ -129,7 +136,7 @@ def _test_factors(
     if not len(testable):
         raise ValueError(f"No factor leads in {MIN_CELLS} cells and not in {MIN_CELLS} others. Use `of='modules'`.")
     if len(testable) < len(sizes):
-        logger.info("Left out %s, which lead in too few or too many cells.", fitted.names.delete(testable).tolist())
+        logger.warning("Left out %s, which lead in too few or too many cells.", fitted.names.delete(testable).tolist())
     values = expression_levels(rna, rna.var_names.get_indexer(genes), layer or fitted.result["params"].get("layer"))
     seed, tables = int(rng.integers(2**31)), {}
     with progress("Factors", len(testable)) as step:

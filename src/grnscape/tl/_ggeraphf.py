@@ -5,16 +5,25 @@ from typing import Literal
 
 import numpy as np
 
-from grnscape._data.counts import read_counts
-from grnscape._data.factors import read_batches, write_factors
-from grnscape._data.graph import GraphInput, correlation_source, fitted_tfs, given_graph, read_weights
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection, require_unique_genes, select
-from grnscape._data.slots import GgeraphfSlots, require_free_key
-from grnscape._ggeraphf.model import Model
-from grnscape._ggeraphf.pipeline import Settings, fit, peak_bytes
-from grnscape._ggeraphf.sampling import Schedule
-from grnscape._runtime import count_workers, require_choice, require_extra, require_memory
+from grnscape._core.checks import require_choice, require_extra
+from grnscape._core.memory import require_memory
+from grnscape._core.tasks import count_workers
+from grnscape._input.design import read_batches
+from grnscape._input.modality import Data, writable
+from grnscape._input.names import Selection, require_unique_genes, select
+from grnscape._methods.ggeraphf.graph_inputs import (
+    GraphInput,
+    correlation_source,
+    fitted_tfs,
+    given_graph,
+    read_weights,
+)
+from grnscape._methods.ggeraphf.inputs import read_counts
+from grnscape._methods.ggeraphf.model import Model
+from grnscape._methods.ggeraphf.outputs import write_factors
+from grnscape._methods.ggeraphf.pipeline import Settings, fit, peak_bytes
+from grnscape._methods.ggeraphf.sampling import Schedule
+from grnscape._results.slots import GgeraphfSlots, require_free_key
 
 MOST_FACTORS = 100
 
@@ -41,7 +50,8 @@ def ggeraphf(
     rna_mod: str = "rna",
     n_jobs: int | None = None,
     rng: int | np.random.Generator = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Factorise counts into cell factors and gene modules, guided by a gene graph, and refine that graph.
 
     The model is GGeraPHF (Zhang, Hoffer-Hawlik, Izar and Azizi, 2023): hierarchical Poisson factorisation of the
@@ -89,10 +99,12 @@ def ggeraphf(
         Threads, by default one for each core. The result does not depend on it.
     rng
         Seed or generator.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
-    Nothing. With the default `key_added`, it writes:
+    With the default `key_added`, it writes:
 
     ``obsm["X_ggeraphf"]``, ``varm["ggeraphf"]``
         W and H. ``W @ H.T`` is the expected count, times ``varm["ggeraphf_batch_effects"]`` with `batch_key`.
@@ -115,8 +127,8 @@ def ggeraphf(
     >>> adata.obsm["ggeraphf_scores"].shape
     (300, 3)
     """
-    rna, slots, generator = modality(data, rna_mod), GgeraphfSlots(key_added), np.random.default_rng(rng)
-    require_writable(rna)
+    data, rna = writable(data, rna_mod, copy)
+    slots, generator = GgeraphfSlots(key_added), np.random.default_rng(rng)
     require_free_key(rna, slots, "ggeraphf")
     require_unique_genes(rna)
     require_choice("preset", preset, ("default", "published"))
@@ -143,6 +155,7 @@ def ggeraphf(
     params |= {"graph": graph if graph is None or isinstance(graph, str) else "table"}
     notes = {"params": {name: value for name, value in params.items() if value is not None}}
     write_factors(rna, slots, result, counts, notes | {"batches": batches.categories.to_numpy(object)})
+    return data if copy else None
 
 
 def _check_settings(settings: Settings, shape: tuple[int, int], *, fractional: bool) -> None:

@@ -4,16 +4,18 @@ from copy import deepcopy
 
 import numpy as np
 
-from grnscape._data.counts import read_counts
-from grnscape._data.factors import Factors, read_batches, write_factors
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import match_names, require_unique_genes
-from grnscape._data.slots import GgeraphfSlots, require_free_key
-from grnscape._ggeraphf.model import Model
-from grnscape._ggeraphf.pipeline import Fit
-from grnscape._ggeraphf.projection import project_cells
-from grnscape._ggeraphf.quality import reconstruction
-from grnscape._runtime import count_workers
+from grnscape._core.tasks import count_workers
+from grnscape._input.design import read_batches
+from grnscape._input.modality import Data, modality, writable
+from grnscape._input.names import match_names, require_unique_genes
+from grnscape._methods.ggeraphf.inputs import fitted_state, read_counts
+from grnscape._methods.ggeraphf.model import Model
+from grnscape._methods.ggeraphf.outputs import write_factors
+from grnscape._methods.ggeraphf.pipeline import Fit
+from grnscape._methods.ggeraphf.projection import project_cells
+from grnscape._methods.ggeraphf.quality import reconstruction
+from grnscape._results.factors import Factors
+from grnscape._results.slots import GgeraphfSlots, require_free_key
 
 INHERITED = ("fingerprint", "budget_rates", "model_scale", "scale")
 
@@ -29,7 +31,8 @@ def project(
     key_added: str | None = None,
     rna_mod: str = "rna",
     n_jobs: int | None = None,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Score new cells against the factors of a GGeraPHF fit, which stay fixed.
 
     Genes are matched by name. Those that `data` lacks count as unmeasured, not as zero.
@@ -55,17 +58,19 @@ def project(
         The RNA modality of a MuData.
     n_jobs
         Number of threads, all by default. The result does not depend on it.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
-    Nothing. It writes the new cells' ``obsm["X_ggeraphf"]`` and ``obsm["ggeraphf_scores"]``, and the fit's loadings,
+    It writes the new cells' ``obsm["X_ggeraphf"]`` and ``obsm["ggeraphf_scores"]``, and the fit's loadings,
     specificity and modules, so that the plots of factors work on `data`. The networks stay with `reference`.
     """
-    rna, slots = modality(data, rna_mod), GgeraphfSlots(key if key_added is None else key_added)
+    data, rna = writable(data, rna_mod, copy)
+    slots = GgeraphfSlots(key if key_added is None else key_added)
     fitted = Factors(modality(reference, rna_mod), key)
     if rna is fitted.adata and slots.key == key:
         raise ValueError("`data` is the reference itself, and this would overwrite its fit. Pass another `key_added`.")
-    require_writable(rna)
     require_free_key(rna, slots, "ggeraphf")
     require_unique_genes(rna)
     shared = match_names(fitted.adata.var_names[fitted.modules >= 0], rna.var, "reference", partial=True)
@@ -78,7 +83,7 @@ def project(
     model, notes = Model(counts.matrix, batches.codes[counts.cells]), {n: deepcopy(fitted.result[n]) for n in INHERITED}
     is_new = ~batches.categories.isin(fitted.result["batches"]) & (batch_key is not None)
     to_model = notes["model_scale"] / notes["scale"]
-    fixed = fitted.state(slice(0), genes, batches.categories)
+    fixed = fitted_state(fitted, slice(0), genes, batches.categories)
     state = project_cells(model, fixed, to_model, notes["budget_rates"][0], is_new, count_workers(n_jobs))
 
     params = {"layer": layer, "batch_key": batch_key, "fractional": fractional, "n_factors": len(fitted.names)}
@@ -86,3 +91,4 @@ def project(
     notes["batches"] = np.asarray(batches.categories, object)
     specificity = fitted.get("varm", fitted.slots.specificity)[genes]
     write_factors(rna, slots, Fit(state, specificity, {"reconstruction": reconstruction(model, state)}), counts, notes)
+    return data if copy else None

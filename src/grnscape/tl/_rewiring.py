@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from grnscape._data.design import read_paths
-from grnscape._data.edge_tests import read_observations, tabulate
-from grnscape._data.findings import finding_key, write_finding
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.networks import Networks
-from grnscape._stats.trend import trend_test
+from grnscape._input.modality import Data, writable
+from grnscape._methods.edge_tests.design_inputs import read_paths
+from grnscape._methods.edge_tests.inputs import read_observations
+from grnscape._methods.edge_tests.outputs import tabulate
+from grnscape._methods.edge_tests.trend import trend_test
+from grnscape._results.findings import finding_key, write_finding
+from grnscape._results.networks import Networks
 
 
 def rewiring(
@@ -22,7 +23,8 @@ def rewiring(
     rna_mod: str = "rna",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Test which edges, and which genes' edges, change along pseudotime or across space.
 
     The test reads the expression again, because fitted weights are smoothed and so are no independent observations.
@@ -51,14 +53,15 @@ def rewiring(
         Number of threads, all by default. The result does not depend on it.
     rng
         Seed or generator, which breaks ties in position.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
     Writes the tables ``edges`` and ``genes`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.rewiring`.
     """
-    rna = modality(data, rna_mod)
-    require_writable(rna)
-    networks, name = Networks(rna, key), finding_key(rna, "rewiring", key, key_added)
+    data, rna = writable(data, rna_mod, copy)
+    networks, name = Networks(rna, key, "cespgrn"), finding_key(rna, "rewiring", key, key_added)
     fitted = networks.result["params"]
     slides = library_key or (fitted.get("library_key") if along == "spatial" else None)
     if branch_key is not None and slides not in (None, branch_key):
@@ -77,4 +80,5 @@ def rewiring(
     }
 
     params = {"along": along, "groupby": groupby, "n_cells": int(sum(mask.sum() for mask in paths.values()))}
-    write_finding(rna, name, "rewiring", key, params, **tabulate(networks, observations, tests))
+    write_finding(data, rna, name, "rewiring", key, params, **tabulate(networks, observations, tests))
+    return data if copy else None

@@ -4,13 +4,15 @@ from numbers import Integral
 
 import numpy as np
 
-from grnscape._cespgrn.backend import Backend
-from grnscape._cespgrn.pipeline import fit
-from grnscape._data.modality import Data, modality, require_writable
-from grnscape._data.names import Selection, select_cells
-from grnscape._data.networks import write_stability
-from grnscape._data.problem import MIN_CELLS, reread_problem
-from grnscape._runtime import progress
+from grnscape._core.logs import progress
+from grnscape._input.modality import Data, writable
+from grnscape._input.names import Selection, select_cells
+from grnscape._math.solvers.backend import Backend
+from grnscape._methods.cespgrn.inputs import MIN_CELLS, reread_problem
+from grnscape._methods.cespgrn.outputs import write_stability
+from grnscape._methods.cespgrn.pipeline import fit
+from grnscape._results.networks import COLUMNS
+from grnscape._results.slots import Slots
 
 
 def stability(
@@ -21,10 +23,12 @@ def stability(
     fraction: float = 0.5,
     min_weight: float = 0.01,
     key: str = "cespgrn",
+    key_added: str = "stability",
     rna_mod: str = "rna",
     n_jobs: int | None = None,
     rng: int | np.random.Generator | None = 0,
-) -> None:
+    copy: bool = False,
+) -> Data | None:
     """Count how often each edge recurs when :func:`cespgrn` is repeated on random subsamples of the cells.
 
     Parameters
@@ -41,27 +45,35 @@ def stability(
         An edge recurs in a refit if its absolute weight, averaged over cells, is above this.
     key
         The fit's `key_added`.
+    key_added
+        The name of the result within the fit.
     rna_mod
         The RNA modality of a MuData.
     n_jobs
         Number of threads; all cores by default. It does not change the result.
     rng
         Seed or generator.
+    copy
+        Whether to write into a copy of `data`, and return that.
 
     Returns
     -------
-    Nothing. It writes ``uns[key]["stability"]``, fitted genes × fitted genes: the share of refits with the edge.
+    By default it writes ``uns[key]["stability"]``, fitted genes × fitted genes: the share of refits with the edge.
     Its settings go into ``uns[key]["stability_params"]``.
     :func:`grnscape.get.network` then has a column ``stability``.
     """
-    rna = modality(data, rna_mod)
-    require_writable(rna)
+    data, rna = writable(data, rna_mod, copy)
     if not (isinstance(n_subsamples, Integral) and n_subsamples >= 1 and min_weight >= 0):
         raise ValueError("`n_subsamples` must be a whole number of at least 1, and `min_weight` at least 0.")
     if not (0 < fraction < 1 and fraction * rna.n_obs >= MIN_CELLS):
         raise ValueError(f"`fraction` must be below 1 and leave at least {MIN_CELLS} cells. Got {fraction!r}.")
     judged = np.isin(np.arange(rna.n_obs), select_cells(cells, data, rna))
     problem, settings = reread_problem(data, rna, key, n_jobs)
+    if (
+        Slots(key_added).key in (*rna.uns[key], *COLUMNS, "weight", "qvalue")
+        and f"{key_added}_params" not in rna.uns[key]
+    ):
+        raise ValueError(f"The fit already uses the name {key_added!r}. Pass another `key_added`.")
 
     order, backend, recurrences = problem.cells.canonical_order(), Backend(n_jobs), 0
     with progress("Subsamples", n_subsamples) as step:
@@ -82,4 +94,5 @@ def stability(
         "fraction": fraction,
         "min_weight": min_weight,
     }
-    write_stability(rna, key, refit.field, recurrences / n_subsamples, params)
+    write_stability(rna, key, key_added, refit.field, recurrences / n_subsamples, params)
+    return data if copy else None

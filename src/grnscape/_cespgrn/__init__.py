@@ -1,1 +1,0 @@
-"""CeSpGRN on arrays: kernels, rank correlations, the solver and the ensemble."""

@@ -1,0 +1,1 @@
+"""Logging, threads, memory, compiling and checks of arguments."""

@@ -1,1 +1,0 @@
-"""Reading and checking what users bring, and storing results."""

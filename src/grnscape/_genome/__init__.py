@@ -1,1 +1,0 @@
-"""Intervals, annotations and motifs, on arrays and tables alone."""

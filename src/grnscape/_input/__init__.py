@@ -1,0 +1,1 @@
+"""Reading AnnData and MuData."""

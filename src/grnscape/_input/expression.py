@@ -1,0 +1,160 @@
+"""From an AnnData's matrix to the cells that are fitted: what the values are, and which genes to take."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from grnscape._core.compile import compiled
+from grnscape._core.logs import logger
+from grnscape._input.matrix import are_counts, matrix_name, row_blocks
+from grnscape._input.signed import check_signed
+from grnscape._math.cells import Cells, log_normalise, typical_depth
+from grnscape._math.genes import is_expressed, most_variable, summarise_genes
+
+MAX_PANEL = 500
+MAX_STATE_GENES = 2000
+LARGEST_LOG = 30  # no log-normalised value comes near
+LOG_BASES = (0.0, 1.0, np.log(2))  # as ln(base): no logarithm, natural, binary
+MAX_SMALLEST_COUNT = 10
+
+
+class Expression:
+    """An expression matrix, read in blocks as counts where it holds them and as given where not.
+
+    Counts divided by a size factor become counts again, and with `undo_normalisation` so do their logarithms.
+    `counts` overrules the guess of what the values are.
+    """
+
+    def __init__(self, adata: AnnData, layer: str | None, *, counts: bool | None, undo_normalisation: bool) -> None:
+        self._adata, self._layer, self._vouched = adata, layer, counts is False
+        self._held = list(row_blocks(adata, layer)) if adata.n_vars <= MAX_STATE_GENES else None
+        self._log_base = 0.0
+        self._units: np.ndarray | None = None
+        whole, low, high, totals = True, 0.0, 0.0, []
+        for block in self._stored_blocks():
+            whole = whole and are_counts(block.data)
+            low, high = block.data.min(initial=low), block.data.max(initial=high)
+            totals.append(block.astype(np.float64).sum(axis=1))
+        self.has_negatives = bool(low < 0)
+        if counts and self.has_negatives:
+            raise ValueError(f"`counts=True`, but {matrix_name(layer)} has negative values. Name the counts' `layer`.")
+
+        self.depth: np.ndarray | None = None
+        """Each cell's total count, or None if the values are not counts."""
+        if counts is False or self.has_negatives:
+            return
+        if not (counts or whole):
+            for base in LOG_BASES:
+                units = np.concatenate([_count_units(b.data, b.indptr, base) for b in self._stored_blocks()])
+                if np.mean(units < 0) <= 0.01:
+                    if undo_normalisation or not base:
+                        self._recover(base, np.abs(units))
+                    return
+        logged = layer is None and ("log1p" in adata.uns or "std" in adata.var)  # scanpy's marks
+        if too_large := not (counts or whole or logged) and high > LARGEST_LOG:
+            logger.warning("%s is too large for logarithms, so it is read as counts. See `counts`.", matrix_name(layer))
+        if counts or whole or too_large:
+            self.depth = np.concatenate(totals)
+
+    @property
+    def kind(self) -> str:
+        """What the values were taken for."""
+        return "signed" if self.has_negatives else "continuous" if self.depth is None else "counts"
+
+    def choose_genes(self, genes: np.ndarray | None, is_tf: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Return masks of the genes to fit, and of the wider set that places the cells."""
+        everything = np.ones(self._adata.n_vars, bool)
+        if len(everything) <= MAX_PANEL:
+            return everything if genes is None else genes, everything
+        summary = self._summary()
+        if genes is None:
+            genes = most_variable(summary, MAX_PANEL)
+            added = np.zeros_like(genes) if is_tf is None else is_tf & is_expressed(summary) & ~genes
+            logger.info(
+                "Fitting the %d most variable of %d genes and %d more expressed TFs. Choose others with `genes`.",
+                *(genes.sum(), len(genes), added.sum()),
+            )
+            genes = genes | added
+        return genes, genes | most_variable(summary, MAX_STATE_GENES)
+
+    def cells(self, genes: pd.Index, context: np.ndarray, batches: np.ndarray, zeros: str = "tie") -> Cells:
+        """Return the cells, with `genes` to fit in this order, among the masked `context`."""
+        names = self._adata.var_names
+        columns = np.flatnonzero(context)[names[context].argsort()]  # by name, so the order of var changes nothing
+        cells = Cells(self.columns(columns), names[columns].get_indexer(genes), self.depth, batches)
+        if self.has_negatives:
+            check_signed(self._adata, self._layer, cells.values, zeros, vouched=self._vouched)
+        return cells
+
+    def columns(self, genes: np.ndarray) -> sparse.csr_array:
+        """Return cells × `genes`, which are positions."""
+        parts = [block[:, genes] for block in self._blocks()]
+        self._held = None
+        for part in parts:
+            part.sort_indices()
+        return sparse.vstack(parts, format="csr")
+
+    def _stored_blocks(self) -> Iterator[sparse.csr_array]:
+        return row_blocks(self._adata, self._layer) if self._held is None else iter(self._held)
+
+    def _numbered_blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
+        start = 0
+        for block in self._stored_blocks():
+            rows = slice(start, start := start + block.shape[0])
+            if self._units is not None:
+                values = np.expm1(block.data.astype(np.float64) * self._log_base) if self._log_base else block.data
+                counts = np.rint(values / np.repeat(self._units[rows], np.diff(block.indptr))).astype(np.float32)
+                block = sparse.csr_array((counts, block.indices, block.indptr), shape=block.shape)
+            yield rows, block
+
+    def _blocks(self) -> Iterator[sparse.csr_array]:
+        return (block for _, block in self._numbered_blocks())
+
+    def _recover(self, log_base: float, units: np.ndarray) -> None:
+        """Read the values as counts from now on. A count of 1 is worth `units` in each cell, which gives its depth."""
+        self._log_base, self._units = log_base, units
+        totals = np.concatenate([block.astype(np.float64).sum(axis=1) for block in self._blocks()])
+        self.depth = totals
+        if np.ptp(np.quantile(units[totals > 0], [0.25, 0.75])) > 1e-3 * np.median(units[totals > 0]):
+            # The size factors may come from genes that have since been dropped.
+            factors = np.divide(1, units, out=np.zeros_like(units), where=totals > 0)
+            depth = factors * typical_depth(totals) / typical_depth(factors)
+            self.depth = totals if np.allclose(depth, totals, rtol=1e-3) else depth
+
+    def _summary(self) -> pd.DataFrame:
+        if self.depth is not None:
+            depth, target = self.depth, typical_depth(self.depth)
+            return summarise_genes(log_normalise(block, depth[rows], target) for rows, block in self._numbered_blocks())
+        summary, var = summarise_genes(self._blocks()), self._adata.var
+        if self.has_negatives and {"mean", "std"} <= set(var):  # what scanpy's `scale` took out
+            summary["mean"], summary["variance"] = var["mean"].to_numpy(), var["std"].to_numpy() ** 2
+        return summary
+
+
+@compiled()
+def _count_units(data: np.ndarray, starts: np.ndarray, log_base: float) -> np.ndarray:
+    """Return the value of one count in each CSR row: the largest unit of which all its values are multiples.
+
+    A row with no such unit gets minus its smallest value, and an empty row gets 0.
+    """
+    units = np.zeros(len(starts) - 1)
+    for cell in range(len(units)):
+        values = data[starts[cell] : starts[cell + 1]].astype(np.float64)
+        if not len(values):
+            continue
+        if log_base:
+            values = np.expm1(np.minimum(values * log_base, 100))
+        units[cell] = -values.min()
+        for smallest in range(1, MAX_SMALLEST_COUNT + 1):
+            unit = -units[cell] / smallest
+            for value in values:
+                count = value / unit
+                if count > 1e5 or abs(count - np.rint(count)) > 0.01 + 2e-6 * count:
+                    break
+            else:
+                units[cell] = unit
+                break
+    return units

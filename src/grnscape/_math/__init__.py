@@ -1,0 +1,1 @@
+"""Numerics that methods share, on arrays alone."""

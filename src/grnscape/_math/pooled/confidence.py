@@ -1,0 +1,39 @@
+"""Which edges can be told from noise."""
+
+import numpy as np
+from scipy.special import ndtr
+from scipy.stats import false_discovery_control
+
+from grnscape._math import tuning
+from grnscape._math.pooled.latent import LatentModel
+from grnscape._math.pooled.prior import Prior
+from grnscape._math.pooled.residuals import Residuals
+
+
+def pooled_qvalues(
+    data: Residuals, model: LatentModel, prior: Prior, penalty: np.ndarray, promise: np.ndarray
+) -> np.ndarray:
+    """Test whether each pair is correlated beyond what the target's other regulators explain, in either direction.
+
+    The prior shares out the error budget, by genes × genes `promise`. Half of it is left for `regional_qvalues`.
+    """
+    pairs, regulates = prior.pairs, np.ones(prior.n_genes, bool) if prior.is_tf is None else prior.is_tf
+    slopes = model.precision / -model.precision.diagonal()[:, None] * regulates
+    np.fill_diagonal(slopes, 0)
+    explained = (slopes @ model.covariance - slopes * model.covariance.diagonal()) * model.fidelities
+    explained[:, ~regulates] = np.nan  # targets × sources
+
+    correlation, error, ways = (
+        data.correlation[pairs],
+        data.error[pairs],
+        np.array([explained[pairs], explained.T[pairs]]),
+    )
+    direct = np.sign(correlation) * model.weights[pairs]
+    in_doubt = (direct <= 0) | (direct + penalty[pairs] < tuning.DIRECT_ERRORS * error)
+    excess = np.abs(correlation) - np.maximum(np.sign(correlation) * ways + in_doubt * tuning.DOUBT * np.abs(ways), 0)
+    z = np.maximum(np.nanmax(excess, axis=0), 0) / error
+    return shared_qvalues(2 * ndtr(-z.astype(float)) * promise[pairs].mean() / promise[pairs], share=1 / 2)
+
+
+def shared_qvalues(pvalues: np.ndarray, share: float) -> np.ndarray:
+    return np.minimum(false_discovery_control(np.minimum(pvalues, 1)) / share, 1)

@@ -1,0 +1,67 @@
+"""Each cell's normal scores, and the covariates that are conditioned out of them.
+
+Normal scores estimate the same Gaussian copula as Kendall's τ. They need one product for each cell instead of one for
+each pair of cells, and their matrices are positive semi-definite as they come.
+"""
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
+
+from grnscape._core.memory import blocks
+from grnscape._core.tasks import run_tasks
+from grnscape._math.cells import Cells, groups
+from grnscape._math.tuning import CELLS_PER_COVARIATE
+
+GENES_PER_TASK = 16
+
+
+def normal_scores(values: np.ndarray) -> np.ndarray:
+    """Return the centred normal quantiles of the ranks of `values`. Ties, zeros among them, share their mid-rank."""
+    levels, counts = np.unique(values, return_counts=True)
+    scores = ndtri((np.cumsum(counts) - (counts - 1) / 2) / (len(values) + 1))
+    return (scores - np.average(scores, weights=counts)).astype(np.float32)[np.searchsorted(levels, values)]
+
+
+def gene_scores(cells: Cells, n_jobs: int | None) -> np.ndarray:
+    """Return cells × fitted genes: normal scores of unit variance, ranked within batches."""
+    columns, batches = cells.fitted_values().tocsc(), groups(cells.batches)
+    scores = np.empty(columns.shape, np.float32)
+
+    def fill(genes: slice) -> None:
+        values = np.ascontiguousarray(columns[:, genes].toarray().T)
+        for row in values:
+            for rows in batches:
+                row[rows] = normal_scores(row[rows])
+        scores[:, genes] = values.T / np.maximum(values.std(axis=1), 1e-6)
+
+    list(run_tasks(fill, blocks(scores.shape[1], GENES_PER_TASK), n_jobs=n_jobs, label="Ranking genes"))
+    return scores
+
+
+def depth_covariates(cells: Cells) -> np.ndarray:
+    """Return cells × 2: the normal score of depth, and its square.
+
+    Without counts, the number of genes detected stands in for depth, unless nearly all are detected.
+    """
+    depth = cells.depth
+    if depth is None:
+        values = cells.values
+        detected = values.data > values.min(axis=0).toarray().ravel()[values.indices]
+        if detected.sum() > 0.8 * np.prod(values.shape):
+            return np.zeros((len(cells), 0), np.float32)
+        depth = sparse.csr_array((detected, values.indices, values.indptr), shape=values.shape).sum(axis=1)
+    covariates = np.empty((len(cells), 2), np.float32)
+    for rows in groups(cells.batches):
+        score = normal_scores(depth[rows])
+        covariates[rows] = np.column_stack([score, score**2 - np.mean(score**2)])
+    return covariates
+
+
+def condition_out(scores: np.ndarray, covariates: np.ndarray) -> None:
+    """Replace centred `scores` by their residuals on as many leading `covariates` as the cells can afford."""
+    covariates = covariates[:, : len(scores) // CELLS_PER_COVARIATE].astype(np.float64)
+    if covariates.size:
+        basis, singular, _ = np.linalg.svd(covariates - covariates.mean(axis=0), full_matrices=False)
+        basis = basis[:, singular > 1e-4 * singular[0]].astype(np.float32)
+        scores -= basis @ (basis.T @ scores)

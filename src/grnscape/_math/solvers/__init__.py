@@ -1,0 +1,1 @@
+"""The graphical lasso and its inputs, on a CPU or in torch."""

@@ -1,0 +1,1 @@
+"""One package for each method. They never import one another."""

@@ -1,0 +1,1 @@
+"""A network for every cell. Start at `pipeline`."""

@@ -1,0 +1,18 @@
+"""The default estimator's own constants. Those that other methods share with it are in `_math.tuning`."""
+
+# Anchors
+CELLS_PER_ANCHOR = 8
+MAX_ANCHORS = 600
+MOST_ANCHORS = 4_000  # however narrow a kernel is asked for
+
+# The broad network
+BROAD_WEIGHT = 0.05
+RIDGE_PER_GENE = 0.05
+
+# Where an edge lies
+FULL_LEVEL = 0.7  # a gene's edges fade below this share of its usual level,
+FULL_DETECTION = 0.1  # and where it is seen in less than this share of cells
+
+# Chromatin
+OPEN_QUANTILE = 0.9
+HARD_CUT = 0.1

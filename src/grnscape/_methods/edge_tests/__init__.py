@@ -1,0 +1,1 @@
+"""Tests of change in an edge. Start at `deviations`."""

@@ -1,0 +1,1 @@
+"""Factors, gene modules and a refined graph. Start at `model`."""

@@ -1,0 +1,51 @@
+"""Finding a good optimum: several short starts, and the best run to the end."""
+
+import numpy as np
+
+from grnscape._core.logs import progress
+from grnscape._core.tasks import Mapper
+from grnscape._methods.ggeraphf.model import Model
+from grnscape._methods.ggeraphf.starts import starting_loadings
+from grnscape._methods.ggeraphf.variational import Ascent
+
+TOLERANCE = 5e-6
+MOST_STEPS = 1_000
+ROUNDS = (14, 20)  # steps for all starts, and then for the best third
+START_NONZEROS = 1_500_000  # starts see about this much of the data,
+CELLS_PER_FACTOR = 200  # but at least this many cells for each factor
+
+
+def best_ascent(model: Model, n_factors: int, n_starts: int, mapper: Mapper, rng: np.random.Generator) -> Ascent:
+    """Race the starts on a subsample, and fit all cells from the winner."""
+    sample = enough_cells(model, n_factors, rng)
+    best = race(sample, starting_loadings(sample, n_factors, n_starts, rng), mapper)
+    if sample is not model:
+        best = Ascent(model, settle(best, mapper, 10 * TOLERANCE).genes.mean)
+    return settle(best, mapper, TOLERANCE)
+
+
+def race(model: Model, starts: list[np.ndarray], mapper: Mapper) -> Ascent:
+    """Run from each of the starting loadings for a while, and return the run with the highest bound."""
+    runs = [Ascent(model, loadings) for loadings in starts]
+    with progress("Trying starts", sum(ROUNDS)) as step:
+        for n_steps in ROUNDS:
+            for _ in range(n_steps):
+                list(mapper(Ascent.step, [run for run in runs if not run.converged(TOLERANCE)]))
+                step()
+            runs = sorted(runs, key=lambda run: -run.trace[-1])[: max(len(runs) // 3, 2)]
+    return runs[0]
+
+
+def settle(ascent: Ascent, mapper: Mapper, tolerance: float) -> Ascent:
+    """Step until converged."""
+    with progress("Fitting, of the most steps allowed", MOST_STEPS) as step:
+        while len(ascent.trace) < MOST_STEPS and not ascent.converged(tolerance):
+            ascent.step(mapper)
+            step()
+    return ascent
+
+
+def enough_cells(model: Model, n_factors: int, rng: np.random.Generator) -> Model:
+    """Return a subsample that is large enough to compare fits, or `model` itself if that saves little."""
+    n_cells = max(len(model.batches) * START_NONZEROS // model.counts.nnz, CELLS_PER_FACTOR * n_factors)
+    return model if 1.5 * n_cells > len(model.batches) else model.subsample(n_cells, rng)

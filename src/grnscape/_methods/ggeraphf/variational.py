@@ -1,0 +1,161 @@
+"""Variational inference: coordinate ascent on the evidence bound, with momentum."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from grnscape._core.tasks import Mapper
+from grnscape._methods.ggeraphf.allocation import expected_allocation
+from grnscape._methods.ggeraphf.block_model import TINY
+from grnscape._methods.ggeraphf.model import (
+    BUDGET_SHAPE,
+    EFFECT_SHAPE,
+    SHAPE,
+    SHARPNESS,
+    Model,
+    State,
+    best_scale,
+    budget_posterior,
+    log_block_prior,
+    scale_moves,
+)
+
+SETTLING_STEPS = 4  # W alone is fitted at first, so that a flat W does not wash out the starting H
+MOMENTUM = 0.9
+WINDOW = 5
+
+
+@dataclass(frozen=True)
+class Gamma:
+    """Independent Gamma distributions over W or H, with the rate of their budgets' prior."""
+
+    shape: np.ndarray
+    rate: np.ndarray
+    budget_rate: float
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """E[x]."""
+        return self.shape / self.rate
+
+    @cached_property
+    def budgets(self) -> np.ndarray:
+        """The budgets' posterior means, as a column."""
+        return np.divide(*budget_posterior(self.mean, self.budget_rate))
+
+    @property
+    def geometric_mean(self) -> np.ndarray:
+        """The exponential of E[log x], where the bound is not needed."""
+        return np.exp(special.digamma(self.shape)) / self.rate
+
+    def expectations(self) -> tuple[np.ndarray, float]:
+        """Return exp E[log x], and these variables' and their budgets' part of the bound, up to a constant."""
+        digamma, log_rate = special.digamma(self.shape), np.log(self.rate)
+        own = np.vdot(SHAPE - self.shape, digamma) + special.gammaln(self.shape).sum() + self.shape.sum()
+        shape, rates = budget_posterior(self.mean, self.budget_rate)
+        budgets = BUDGET_SHAPE * len(rates) * np.log(self.budget_rate) - shape * np.log(rates).sum()
+        return np.exp(digamma - log_rate), own - SHAPE * log_rate.sum() + budgets
+
+
+class Ascent:
+    """One run from given `loadings`, genes × factors. `trace` holds the bound before each step."""
+
+    def __init__(self, model: Model, loadings: np.ndarray) -> None:
+        self.model, self.trace = model, list[float]()
+        n_factors, (cell_rate, gene_rate) = loadings.shape[1], model.budget_rates
+        totals = model.batch_totals
+        profiles = loadings / loadings.sum(axis=0)
+        shape = np.repeat(SHAPE + model.depths[:, None] / n_factors, n_factors, axis=1)
+        scale = shape.mean() / cell_rate  # puts W near its prior's scale
+        self.cells = Gamma(shape, np.full(shape.shape, scale), cell_rate)
+        counts = totals.sum() / n_factors
+        self.genes = Gamma(SHAPE + profiles * counts, np.full(profiles.shape, counts / scale), gene_rate)
+        even = np.outer(totals.sum(axis=1), totals.sum(axis=0) / totals.sum())
+        self.effects = (EFFECT_SHAPE + totals) / (EFFECT_SHAPE + even)
+        self.memberships = np.exp(self._log_block_prior(self.genes)[0])
+        self.edge_rates, self.rho = np.full((n_factors, n_factors), np.nan), np.nan
+        if model.graph:
+            self.edge_rates, self.rho = model.graph.tally(self.memberships).mean()
+        self.heeds_graph, self._graph_bound, self._streak = False, 0.0, 0
+        self._previous: tuple[np.ndarray, ...] = ()
+
+    def converged(self, tolerance: float) -> bool:
+        """Whether the last steps each moved the bound by less than `tolerance` for each count, on average."""
+        if len(self.trace) <= SETTLING_STEPS + 2 * WINDOW:
+            return False
+        return bool(np.ptp(self.trace[-WINDOW - 1 :]) < WINDOW * tolerance * self.model.depths.sum())
+
+    def state(self) -> State:
+        """Return the posterior means."""
+        memberships = self.memberships if self.model.graph else np.exp(self._log_block_prior(self.genes)[0])
+        return State(self.cells.mean, self.genes.mean, self.effects, memberships, self.edge_rates, self.rho)
+
+    def step(self, mapper: Mapper = map) -> None:
+        """Update every unknown once."""
+        model = self.model
+        (weights, cell_bound), (loadings, gene_bound) = mapper(Gamma.expectations, (self.cells, self.genes))
+        by_cell, by_gene, log_rates = expected_allocation(model.counts, weights, loadings, mapper)
+        exposure = model.cell_exposure(self.genes.mean, self.effects)
+        effects = np.vdot(EFFECT_SHAPE + model.batch_totals, np.log(self.effects)) - EFFECT_SHAPE * self.effects.sum()
+        expected = (self.cells.mean * exposure).sum()
+        self.trace.append(log_rates - expected + cell_bound + gene_bound + effects + self._graph_bound)
+
+        by_cell, by_gene = self._extrapolate(by_cell, by_gene)
+        cells = Gamma(SHAPE + by_cell, self.cells.budgets + exposure, self.cells.budget_rate)
+        if len(self.trace) <= SETTLING_STEPS:
+            self.cells = cells
+            return
+        rate = self.genes.budgets + model.gene_exposure(cells.mean, self.effects)
+        genes = self._update_blocks(Gamma(SHAPE + by_gene, rate, self.genes.budget_rate))
+        if model.has_batches:
+            self.effects = np.divide(*model.effect_posterior(cells.mean, genes.mean))
+        scale = np.multiply(*scale_moves(model, cells.mean, genes.mean, (cells.budgets, genes.budgets), best_scale))
+        self.cells = Gamma(cells.shape, cells.rate / scale, cells.budget_rate)
+        self.genes = Gamma(genes.shape, genes.rate * scale, genes.budget_rate)
+
+    def _extrapolate(self, *allocations: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Carry the allocations further along their last change: Nesterov's momentum, dropped when the bound falls."""
+        rising = len(self.trace) > SETTLING_STEPS + 2 and self.trace[-1] > self.trace[-2]
+        self._streak = self._streak + 1 if rising else 0
+        previous, self._previous = self._previous, allocations
+        if not self._streak:
+            return allocations
+        momentum = min(MOMENTUM, self._streak / (self._streak + 2))
+        return tuple(
+            np.maximum(now + momentum * (now - before), now / 2)
+            for now, before in zip(allocations, previous, strict=True)
+        )
+
+    @staticmethod
+    def _log_block_prior(genes: Gamma) -> tuple[np.ndarray, np.ndarray]:
+        """Average the blocks' prior over H, by making it less sharp for a gene with few counts. Return that too."""
+        sharpness = (SHARPNESS**-2 + 1 / (1 + genes.shape.sum(axis=1, keepdims=True))) ** -0.5
+        return log_block_prior(genes.mean, genes.mean.sum(axis=0), sharpness), sharpness
+
+    def _update_blocks(self, genes: Gamma) -> Gamma:
+        """Update the block model, and return H with the graph's pull on it."""
+        graph = self.model.graph
+        if graph is None:
+            return genes
+        if self.model.published:
+            log_prior = special.digamma(genes.mean.mean(axis=0) + self.memberships.sum(axis=0))
+            log_prior -= special.logsumexp(log_prior)
+        else:
+            log_prior, sharpness = self._log_block_prior(genes)
+        prior = np.exp(log_prior)
+        self.heeds_graph = self.model.published or graph.tally(prior).follows_blocks()
+        if not self.heeds_graph:  # a graph that is noise would only shuffle the uncertain genes
+            self.memberships, self._graph_bound = prior, 0.0
+            self.edge_rates, self.rho = graph.tally(prior).mean()
+            return genes
+        graph.update(self.memberships, log_prior, self.edge_rates)
+        tally = graph.tally(self.memberships)
+        self.edge_rates, self.rho = tally.mean()
+        surprise = np.vdot(self.memberships, log_prior - np.log(self.memberships + TINY))
+        self._graph_bound = graph.weight * tally.log_likelihood(self.edge_rates) + surprise
+        if self.model.published:
+            return genes
+        pull = sharpness * (self.memberships - prior)  # the gradient in log H, which acts as counts do
+        return Gamma(np.maximum(genes.shape + pull, SHAPE), genes.rate, genes.budget_rate)

@@ -1,0 +1,1 @@
+"""Links from peaks to genes, and from TFs to peaks."""

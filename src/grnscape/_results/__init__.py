@@ -1,0 +1,1 @@
+"""What is stored, and reading it back."""

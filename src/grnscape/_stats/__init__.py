@@ -1,1 +1,0 @@
-"""Tests of rewiring and summaries of networks, on arrays only."""
