@@ -4,19 +4,30 @@ import operator
 import pickle
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar
+from functools import partial
+from itertools import islice
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import joblib
 from threadpoolctl import threadpool_limits
 
+from grnscape._core.checks import require_extra
 from grnscape._core.logs import progress
 
 Task = TypeVar("Task")
+Yielded = TypeVar("Yielded", covariant=True)
 Result = TypeVar("Result")
 Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]
+
+
+class Tasks(Protocol[Yielded]):
+    """A known number of tasks, each of which may be read only when it is due."""
+
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Yielded]: ...
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -34,7 +45,7 @@ def threads(n_workers: int) -> Iterator[Mapper]:
 
 
 def run_tasks(
-    function: Callable[[Task], Result], tasks: Sequence[Task], *, n_jobs: int | None, label: str
+    function: Callable[[Task], Result], tasks: Tasks[Task], *, n_jobs: int | None, label: str
 ) -> Iterator[Result]:
     """Yield ``function(task)`` in order, computed on threads.
 
@@ -42,33 +53,39 @@ def run_tasks(
     oversubscribed and results do not depend on `n_jobs`. Few tasks are in flight, so Ctrl-C waits for those alone.
     """
     workers = count_workers(n_jobs)
-    pending: deque[Future[Result]] = deque()
-    with threadpool_limits(1), progress(label, len(tasks)) as step:
-        pool = ThreadPoolExecutor(workers)
-        try:
-            for position in range(len(tasks)):
-                ahead = tasks[position + len(pending) : position + 2 * workers]
-                pending.extend(pool.submit(function, task) for task in ahead)
-                yield pending.popleft().result()
-                step()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+        yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * workers, label)
 
 
 def run_on_cluster(
-    function: Callable[[Task], Result], tasks: Sequence[Task], *, client: Any, label: str
+    function: Callable[[Task], Result], tasks: Tasks[Task], *, client: Any, label: str
 ) -> Iterator[Result]:
     """Yield ``function(task)`` in order, computed by a dask client. The function travels to each worker once."""
     import cloudpickle
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with its worker
-        shared = client.submit(pickle.loads, cloudpickle.dumps(function), pure=False)
-    pending = deque(client.submit(operator.call, shared, task, pure=False) for task in tasks)
+    def submit(*call: Any) -> Future:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # scattered data would die with its worker
+            return client.submit(*call, pure=False)
+
+    shared = submit(pickle.loads, cloudpickle.dumps(function))
+    yield from _in_order(partial(submit, operator.call, shared), tasks, 1 + sum(client.nthreads().values()), label)
+
+
+def require_client(client: Any) -> None:
+    """Refuse anything but a dask client, or None."""
+    if client is not None and not isinstance(client, require_extra("distributed", "dask").Client):
+        raise TypeError(f"`client` must be a dask.distributed.Client, not {type(client).__name__}.")
+
+
+def _in_order(submit: Callable[[Task], Future], tasks: Tasks[Task], ahead: int, label: str) -> Iterator[Any]:
+    futures, pending = map(submit, tasks), deque[Future]()
     with progress(label, len(tasks)) as step:
         try:
-            while pending:
+            for _ in range(len(tasks)):
+                pending.extend(islice(futures, ahead - len(pending)))
                 yield pending.popleft().result()
                 step()
         finally:
-            client.cancel([*pending, shared])
+            for future in pending:
+                future.cancel()

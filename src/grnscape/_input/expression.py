@@ -97,6 +97,12 @@ class Expression:
             part.sort_indices()
         return sparse.vstack(parts, format="csr")
 
+    def normalised_blocks(self) -> Iterator[sparse.csr_array]:
+        """Yield blocks of cells × all genes, log-normalised if they are counts."""
+        target = 1.0 if self.depth is None else typical_depth(self.depth)
+        for rows, block in self._numbered_blocks():
+            yield block if self.depth is None else log_normalise(block, self.depth[rows], target)
+
     def _stored_blocks(self) -> Iterator[sparse.csr_array]:
         return row_blocks(self._adata, self._layer) if self._held is None else iter(self._held)
 
@@ -125,10 +131,7 @@ class Expression:
             self.depth = totals if np.allclose(depth, totals, rtol=1e-3) else depth
 
     def _summary(self) -> pd.DataFrame:
-        if self.depth is not None:
-            depth, target = self.depth, typical_depth(self.depth)
-            return summarise_genes(log_normalise(block, depth[rows], target) for rows, block in self._numbered_blocks())
-        summary, var = summarise_genes(self._blocks()), self._adata.var
+        summary, var = summarise_genes(self.normalised_blocks()), self._adata.var
         if self.has_negatives and {"mean", "std"} <= set(var):  # what scanpy's `scale` took out
             summary["mean"], summary["variance"] = var["mean"].to_numpy(), var["std"].to_numpy() ** 2
         return summary
@@ -158,3 +161,10 @@ def _count_units(data: np.ndarray, starts: np.ndarray, log_base: float) -> np.nd
                 units[cell] = unit
                 break
     return units
+
+
+def expression_levels(rna: AnnData, genes: np.ndarray, layer: str | None) -> sparse.csr_array:
+    """Return cells × `genes`, which are positions: log-normalised if the matrix holds counts, and else as given."""
+    expression = Expression(rna, layer, counts=None, undo_normalisation=False)
+    values, depth = expression.columns(genes), expression.depth
+    return values if depth is None else log_normalise(values, depth, typical_depth(depth))

@@ -27,6 +27,10 @@ EM_STEPS = 20
 HUB_RELIEF = 1 / 3  # the least share of its penalty that a pair with a hub keeps
 HUB_BASELINE = 5  # every gene starts with this many penalties' worth of edges, so that noise makes no hubs
 
+# Where an edge lies
+FULL_LEVEL = 0.7  # a gene's edges fade below this share of its usual level,
+FULL_DETECTION = 0.1  # and where it is seen in less than this share of cells
+
 # What is listed
 OFF = 0.3  # what is below this share of its usual size is off
 FALSE_DISCOVERY_RATE = 0.05

@@ -20,7 +20,8 @@ from grnscape._results.slots import FORMAT_VERSION, Slots, stored_result
 
 Edges: TypeAlias = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
 
-WEIGHTS = {"cespgrn": "partial correlation", "ggeraphf": "edge probability"}  # each tool that leaves a network
+# Each tool that leaves a network, and what its weights are. Those of the first two hold both ways.
+WEIGHTS = {"cespgrn": "partial correlation", "ggeraphf": "edge probability", "regulons": "weight", "dynamics": "effect"}
 COLUMNS = ("source", "target", "directed")
 
 
@@ -52,7 +53,7 @@ class Networks:
         if not adata.n_obs:
             raise ValueError("The data has no cells.")
         self.tool, self.params, self.label = result["tool"], result["params"], WEIGHTS[result["tool"]]
-        self.result = result
+        self.result, self.is_symmetric = result, self.tool in ("cespgrn", "ggeraphf")
         self.genes, self.is_tf, self.field = (_refined if self.tool == "ggeraphf" else _stored)(adata, key, result)
 
     def require_genes(self, adata: AnnData) -> None:
@@ -89,7 +90,14 @@ class Networks:
 
     def as_matrix(self, values: np.ndarray) -> sparse.csr_array:
         """Return sources × targets, from a value for each edge."""
-        return symmetric(values, self.field.source, self.field.target, len(self.genes))
+        edges, source, target = self.entries(np.arange(len(values)))
+        return sparse.csr_array((values[edges], (source, target)), shape=(len(self.genes),) * 2)
+
+    def entries(self, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the places in `edges`, the rows and the columns that they fill in a matrix of sources × targets."""
+        source, target = self.field.source[edges], self.field.target[edges]
+        mirrored = np.flatnonzero(~self.field.directed[edges] | self.is_symmetric)
+        return np.r_[: len(edges), mirrored], np.r_[source, target[mirrored]], np.r_[target, source[mirrored]]
 
 
 def symmetric(values: np.ndarray, source: np.ndarray, target: np.ndarray, size: int) -> sparse.csr_array:
@@ -105,12 +113,13 @@ def edge_labels(table: pd.DataFrame) -> pd.Index:
 
 def _stored(adata: AnnData, key: str, result: dict) -> tuple[pd.Index, np.ndarray, Field]:
     result = _from_format_1(result) if result["format_version"] == 1 else result
-    if key not in adata.obsm or adata.obsm[key].shape[1] != result["networks"].shape[0]:
+    mixing = np.ones((adata.n_obs, 1), np.float32) if result["networks"].shape[0] == 1 else adata.obsm.get(key)
+    if mixing is None or mixing.shape[1] != result["networks"].shape[0]:
         raise ValueError(f"obsm[{key!r}] is gone or was cut, as by concatenating. Run `tl.{result['tool']}` again.")
     field = Field(
         **result["edges"],
         anchors=sparse.csr_array(result["networks"]),
-        mixing=sparse.csr_array(adata.obsm[key]),
+        mixing=sparse.csr_array(mixing),
         populations=result["populations"],
         broad=Broad(**result["broad"]) if "broad" in result else None,
         confidence=Confidence(**result["confidence"]) if "confidence" in result else None,

@@ -28,7 +28,7 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
 
     Returns
     -------
-    Weights, cells × genes × genes, with the genes of ``uns[key]["genes"]`` and a zero diagonal.
+    Weights, cells × sources × targets, with the genes of ``uns[key]["genes"]`` and a zero diagonal.
     An array that would not fit in memory is refused.
     """
     rna = modality(data, rna_mod)
@@ -37,10 +37,10 @@ def tensor(data: Data, *, cells: Selection | None = None, key: str = "cespgrn", 
     job = "A tensor of {:,} cells × {:,} × {:,} genes".format(*shape)
     require_memory(6.0 * np.prod(shape, dtype=float), job, "Ask for fewer `cells`, or use `get.edges`.")
     pairs = np.flatnonzero(networks.field.of_cells(rows).weighted())
-    first, second = networks.field.source[pairs], networks.field.target[pairs]
+    places, source, target = networks.entries(pairs)
     result = np.zeros(shape, np.float32)
     for network, weights in zip(result, networks.weights(pairs, rows), strict=True):
-        network[first, second] = network[second, first] = weights
+        network[source, target] = weights[places]
     return result
 
 

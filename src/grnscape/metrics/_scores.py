@@ -1,5 +1,6 @@
 """Accuracy of edge weights against a known truth."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -91,6 +92,8 @@ def evaluate(
 ) -> pd.Series:
     """Score a network. If it had TFs, only pairs with a TF count.
 
+    For :func:`~grnscape.tl.regulons` and :func:`~grnscape.tl.dynamics`, an edge must point the right way.
+
     Parameters
     ----------
     data
@@ -116,12 +119,14 @@ def evaluate(
     n_genes, regulates = len(networks.genes), networks.is_tf | ~networks.is_tf.any()
     job = f"Scoring {len(few)} cells × {n_genes:,} genes"
     require_memory(12.0 * len(few) * n_genes * regulates.sum(), job, "Lower `n_cells`.")
-    pairs = np.flatnonzero(np.triu(regulates | regulates[:, None], 1))
+    allowed = regulates[:, None] & ~np.eye(n_genes, dtype=bool)
+    pairs = np.flatnonzero(np.triu(allowed | allowed.T) if networks.is_symmetric else allowed)
+    read = partial(read_truth, rna, truth, networks.genes, directed=not networks.is_symmetric)
     edges, true = (
         networks.between(*np.divmod(pairs, n_genes)),
-        read_truth(rna, truth, networks.genes, few)[:, pairs].toarray(),
+        read(few)[:, pairs].toarray(),
     )
-    weights, states = networks.weights(edges, few), read_truth(rna, truth, networks.genes, many)[:, pairs]
+    weights, states = networks.weights(edges, few), read(many)[:, pairs]
     ever = np.unique(states.indices)
     return pd.Series(
         {

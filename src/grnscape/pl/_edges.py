@@ -143,6 +143,6 @@ def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:
     """Return the weights of each distinct edge, named as the user first named it."""
     networks = Networks(rna, key)
     pairs, names = networks.find(edges)
-    is_new = ~pd.Index(map(frozenset, names.to_numpy())).duplicated()
+    is_new = ~pd.Index(map(frozenset if networks.is_symmetric else tuple, names.to_numpy())).duplicated()
     columns = zip(edge_names(names[is_new]), networks.weights(pairs[is_new]).T, strict=True)
     return [Feature(name, weights, networks.label, signed=True) for name, weights in columns]

@@ -6,7 +6,7 @@ import pandas as pd
 from anndata import AnnData
 from matplotlib.figure import Figure
 
-from grnscape._input.levels import expression_levels
+from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, modality
 from grnscape._input.names import match_names, require_unique_genes
 from grnscape._results.hubs import Hubs

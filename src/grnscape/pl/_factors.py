@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._input.levels import expression_levels
+from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, modality
 from grnscape._results.factors import FactorChoice, Factors
 from grnscape.pl._canvas import (

@@ -9,7 +9,7 @@ from anndata import AnnData
 from grnscape._core.checks import require_choice, require_count
 from grnscape._core.logs import logger, progress
 from grnscape._core.tasks import count_workers
-from grnscape._input.levels import expression_levels
+from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, writable
 from grnscape._input.names import require_unique_genes
 from grnscape._methods.enrichment.inputs import GeneSets, read_gene_sets

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from grnscape._core.checks import require_choice, require_extra
-from grnscape._core.tasks import Result, Task, count_workers, run_on_cluster, run_tasks
+from grnscape._core.tasks import Result, Task, count_workers, require_client, run_on_cluster, run_tasks
 from grnscape._math.solvers.engine import Engine
 
 SOLVERS = ("auto", "descent", "admm")
@@ -24,8 +24,7 @@ class Backend:
         """Check the arguments of ``tl.cespgrn``. "auto" takes ADMM on a GPU, and coordinate descent on a CPU."""
         count_workers(n_jobs)
         require_choice("solver", solver, SOLVERS)
-        if client is not None and not isinstance(client, require_extra("distributed", "dask").Client):
-            raise TypeError(f"`client` must be a dask.distributed.Client, not {type(client).__name__}.")
+        require_client(client)
         device = "cpu" if device is None else str(device)
         if solver == "descent" and device != "cpu":
             raise ValueError(f"`solver='descent'` runs on the CPU only. Use `solver='admm'` on {device!r}.")

@@ -13,13 +13,13 @@ from grnscape._math.clusters import Cluster, assign, divide, intermixed_types
 from grnscape._math.embedding import denoised_states
 from grnscape._math.geometry import Population, anchored_populations, straight_population
 from grnscape._math.kernel import local_mean
+from grnscape._math.levels import gene_levels
 from grnscape._math.pooled.prior import Prior
 from grnscape._math.pooled.residuals import autocorrelation, remove_states, residuals
 from grnscape._math.scores import depth_covariates, gene_scores
 from grnscape._math.solvers.backend import Backend
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE, NEIGHBOURHOOD, OFF
 from grnscape._methods.cespgrn.estimates import Estimate, Task, from_departures, from_local_solves
-from grnscape._methods.cespgrn.levels import gene_levels
 from grnscape._methods.cespgrn.openness import pooled_openness
 from grnscape._methods.cespgrn.result import Fit, describe
 from grnscape._methods.cespgrn.settings import Settings, choose_kernels

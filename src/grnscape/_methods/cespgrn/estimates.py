@@ -10,6 +10,7 @@ import numpy as np
 from grnscape._math.cells import groups
 from grnscape._math.geometry import Population
 from grnscape._math.kernel import Kernel
+from grnscape._math.levels import Levels
 from grnscape._math.pooled.latent import penalty_level
 from grnscape._math.pooled.network import fit_pooled
 from grnscape._math.pooled.prior import Prior
@@ -20,7 +21,6 @@ from grnscape._math.solvers.moments import Moments, upper_triangle
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE, OFF
 from grnscape._methods.cespgrn.departures import departures, probe_moments
 from grnscape._methods.cespgrn.ensemble import Scale, solve_ensemble
-from grnscape._methods.cespgrn.levels import Levels
 from grnscape._methods.cespgrn.regional import patchy_qvalues, regional_qvalues
 from grnscape._methods.cespgrn.settings import Settings
 from grnscape._methods.cespgrn.tuning import BROAD_WEIGHT, RIDGE_PER_GENE

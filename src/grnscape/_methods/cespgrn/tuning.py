@@ -9,10 +9,6 @@ MOST_ANCHORS = 4_000  # however narrow a kernel is asked for
 BROAD_WEIGHT = 0.05
 RIDGE_PER_GENE = 0.05
 
-# Where an edge lies
-FULL_LEVEL = 0.7  # a gene's edges fade below this share of its usual level,
-FULL_DETECTION = 0.1  # and where it is seen in less than this share of cells
-
 # Chromatin
 OPEN_QUANTILE = 0.9
 HARD_CUT = 0.1

@@ -8,8 +8,7 @@ from scipy import sparse
 from grnscape._math.cells import Cells, typical_depth
 from grnscape._math.geometry import Population
 from grnscape._math.kernel import Kernel
-from grnscape._math.tuning import DISPERSION, NEAR
-from grnscape._methods.cespgrn.tuning import FULL_DETECTION, FULL_LEVEL
+from grnscape._math.tuning import DISPERSION, FULL_DETECTION, FULL_LEVEL, NEAR
 
 
 class Levels(NamedTuple):
