@@ -75,12 +75,25 @@ TOOLS = {  # each with the getter of its result, in an order in which they can r
     "tl.rewiring": ({"along": "pseudotime", "branch_key": "type"}, "get.rewiring"),
     "tl.differential": ({"groupby": "type", "sample_key": "donor"}, "get.differential"),
     "tl.hubs": ({"groupby": "type"}, "get.hubs"),
-    "tl.ggeraphf": ({"n_factors": 2, "graph": "true_grn", "batch_key": "donor", "n_starts": 2}, "get.regulons"),
+    "tl.ggeraphf": ({"n_factors": 2, "graph": "true_grn", "batch_key": "donor", "n_starts": 2}, "get.regulons modules"),
+    "tl.regulons": ({"tfs": GENES[:3], "prior": None, "batch_key": "donor"}, "get.activity"),
+    "tl.regulons atac": ({"key_added": "linked"}, "get.network linked"),
+    "tl.drivers": ({"groupby": "type", "sample_key": "donor"}, "get.drivers"),
     "tl.project": ({"reference": lambda _: analysed()[0], "key_added": "new"}, "pl.factor_embedding new"),
     "tl.enrich": ({"gene_sets": SETS, "of": "hubs", "n_hubs": 4}, "get.enrichment"),
     "tl.enrich factors": ({"gene_sets": SETS, "of": "factors"}, "get.enrichment factors"),
 }
 READERS = {
+    "get.activity": {},
+    "get.drivers": {},
+    "get.network linked": {"key": "linked", "min_weight": 0},
+    "get.regulons modules": {"key": "ggeraphf"},
+    "pl.activity_embedding": {"tfs": EDGE[0]},
+    "pl.activity_heatmap": {"groupby": "type", "n_tfs": 1},
+    "pl.activity_pseudotime": {"tfs": EDGE[0], **IN_TIME},
+    "pl.activity_spatial": {"tfs": EDGE[0]},
+    "pl.drivers": {"group": "NK/T"},
+    "pl.regulon": {"tfs": EDGE[0]},
     "get.differential": {"group": "NK/T"},
     "get.edges": {},
     "get.enrichment": {"of": "hubs"},
@@ -159,7 +172,10 @@ def _tables(result):
         return [table for ax in result.get_figure(root=True).axes for table in _drawn(ax)]
     if isinstance(result, AnnData):
         cells = result.obs[["type"]].astype(str).assign(x=result.obsm["X_umap"][:, 0])
-        return [cells.reset_index(names="cell"), result.var.join(result.to_df().T)]
+        return [
+            cells.reset_index(names="cell"),
+            result.var.join(result.to_df().T).reset_index(drop="source" in result.var),
+        ]
     if isinstance(result, nx.Graph):
         return [nx.to_pandas_edgelist(result), pd.DataFrame(dict(result.nodes(data=True))).T.reset_index()]
     if isinstance(result, np.ndarray):
@@ -188,7 +204,7 @@ def _sorted(table):
         table.loc[swap, ["source", "target"]] = table.loc[swap, ["target", "source"]].to_numpy()
     if "genes" in table:
         table["genes"] = [" ".join(sorted(genes)) for genes in table["genes"]]
-    if "source" in table:
+    if "source" in table or "n_targets" in table:
         table = table[sorted(table)]
     return table.sort_values(list(table.select_dtypes(object)) or list(table)[:2]).reset_index(drop=True)
 

@@ -11,7 +11,7 @@ from everywhere.calls import EDGE, SETS, TOOLS, assert_same, call, contents, out
 
 import grnscape as gs
 
-NETWORK_KEYS = ["cespgrn", "ggeraphf"]
+NETWORK_KEYS = ["cespgrn", "ggeraphf", "regulons"]
 
 
 @pytest.mark.parametrize("name", TOOLS)

@@ -16,13 +16,13 @@ from grnscape.datasets._paired import join_modalities
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore:.*not unique:UserWarning")
 
 ON_ARRAYS = {"metrics.average_precision", "metrics.early_precision", "metrics.tracking"}
-FITS = "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, get.evidence"  # these need no earlier fit
+FITS = "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, get.evidence"  # these need no earlier fit
 READ_EXPRESSION = (
     "tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, tl.ggeraphf, tl.project, tl.enrich factors, "
-    "pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
+    "tl.regulons*, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
 )
-READ_MODULES = "get.regulons, get.graph refined, pl.adjacency, pl.top_genes"
-TESTS = "get.rewiring, get.differential, get.enrichment*, pl.rewiring_heatmap, pl.volcano, pl.enrichment"
+READ_MODULES = "get.regulons modules, get.graph refined, pl.adjacency, pl.top_genes"
+TESTS = "get.drivers, pl.drivers, get.rewiring, get.differential, get.enrichment*, pl.rewiring_heatmap, pl.volcano, pl.enrichment"
 
 
 def among(name, patterns):
@@ -112,6 +112,7 @@ def duplicate(rna):
 RNA_ALONE = {
     "pp.*": "MuData",
     "get.evidence": "MuData",
+    "tl.regulons atac": "Name the TFs|to_memory",
     "tl.stability atac": "Pass the MuData|to_memory",
 }
 FORMS = {

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from grnscape._math import tuning
-from grnscape._math.embedding import States
+from grnscape._math.embedding import States, noise_edge
 from grnscape._math.geometry import nearest
 from grnscape._math.scores import condition_out
 
@@ -111,7 +111,7 @@ def _differ(scores: np.ndarray, depth: np.ndarray, side: np.ndarray) -> bool:
     scores -= scores.mean(axis=0)
     condition_out(scores, depth)
     shares = np.sort(_explained(scores, side))[:-2]
-    noise = (1 + np.sqrt((scores.std(axis=0) > 1e-3).sum() / len(scores))) ** 2
+    noise = noise_edge((scores.std(axis=0) > 1e-3).sum(), len(scores))
     return bool(shares.sum() > tuning.NOISE_MARGIN * GAUSSIAN_SHARE * noise)
 
 

@@ -53,6 +53,11 @@ def denoised_states(cells: Cells, rng: np.random.Generator, n_jobs: int | None) 
     return States(overall, drift, share)
 
 
+def noise_edge(n_genes: int, n_cells: int) -> float:
+    """Return the largest eigenvalue of the correlation of independent genes (Marchenko and Pastur)."""
+    return (1 + np.sqrt(n_genes / n_cells)) ** 2
+
+
 def _signal_axes(values: np.ndarray, genes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return genes × components: the weighted axes of `genes` whose variance independent noise cannot reach."""
     axes = np.zeros((len(genes), 0), np.float32)
@@ -60,7 +65,7 @@ def _signal_axes(values: np.ndarray, genes: np.ndarray, rng: np.random.Generator
         return axes
     seed = int(rng.integers(2**31))
     _, singular, directions = randomized_svd(values[:, genes], N_COMPONENTS, n_iter=5, random_state=seed)
-    variance, noise = singular**2 / len(values), (1 + np.sqrt(genes.sum() / len(values))) ** 2
+    variance, noise = singular**2 / len(values), noise_edge(genes.sum(), len(values))
     signal = variance > NOISE_MARGIN * noise
     axes = np.zeros((len(genes), signal.sum()), np.float32)
     axes[genes] = directions[signal].T * (1 - noise / variance[signal])

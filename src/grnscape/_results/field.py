@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from grnscape._core.memory import blocks_of
 from grnscape._math.cells import groups
-from grnscape._math.tuning import OFF
+from grnscape._math.tuning import FALSE_DISCOVERY_RATE, OFF
 
 EMBEDDING_SIZE = 30
 
@@ -101,9 +101,9 @@ class Field:
         return mean
 
     def qvalues(self) -> np.ndarray | None:
-        """Return each edge's q-value in these cells, which is 1 unless it is listed. None if the fit gives none.
+        """Return each edge's q-value in these cells, which is 1 where it is off. None if the fit gives none.
 
-        An edge is listed if it is on in a fair share of these cells, or if they hold that share of where it is on.
+        An edge counts if it is on in a fair share of these cells, or if they hold that share of where it is on.
         """
         if self.confidence is None:
             return None
@@ -124,7 +124,7 @@ class Field:
     def listed(self, min_weight: float | None) -> np.ndarray:
         """Return the edges that can be told from noise in these cells, or all whose mean weight exceeds a minimum."""
         if min_weight is None and (qvalues := self.qvalues()) is not None:
-            return np.flatnonzero(qvalues < 1)
+            return np.flatnonzero(qvalues < FALSE_DISCOVERY_RATE)
         return np.flatnonzero(np.abs(self.mean()) > min_weight if min_weight else self.weighted())
 
     def embedding(self) -> np.ndarray:

@@ -1,6 +1,12 @@
+from ._activity import activity_embedding as activity_embedding
+from ._activity import activity_heatmap as activity_heatmap
+from ._activity import activity_pseudotime as activity_pseudotime
+from ._activity import activity_spatial as activity_spatial
 from ._blocks import adjacency as adjacency
 from ._blocks import block_matrix as block_matrix
 from ._blocks import factor_correlation as factor_correlation
+from ._drivers import drivers as drivers
+from ._drivers import regulon as regulon
 from ._edges import edge_embedding as edge_embedding
 from ._edges import edge_pseudotime as edge_pseudotime
 from ._edges import edge_spatial as edge_spatial

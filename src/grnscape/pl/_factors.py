@@ -11,13 +11,13 @@ from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, modality
 from grnscape._results.factors import FactorChoice, Factors
 from grnscape.pl._canvas import (
+    Feature,
     drawn,
     features_of,
 )
 from grnscape.pl._curves import along_pseudotime
+from grnscape.pl._genes import driver_note
 from grnscape.pl._maps import in_space, on_embedding
-
-LABEL = "factor score"
 
 
 def factor_embedding(
@@ -54,7 +54,7 @@ def factor_embedding(
     The Axes for one panel, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    scores = features_of(Factors(rna, key).scores(factors), LABEL)
+    scores = _scores(Factors(rna, key), factors)
     return drawn(on_embedding(data, rna, scores, basis=basis, ax=ax, library_key=library_key))
 
 
@@ -95,7 +95,7 @@ def factor_spatial(
     The Axes for one panel, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    scores = features_of(Factors(rna, key).scores(factors), LABEL)
+    scores = _scores(Factors(rna, key), factors)
     axes = in_space(data, rna, scores, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
     return drawn(axes)
 
@@ -134,7 +134,7 @@ def factor_pseudotime(
     The Axes for one panel, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    scores = features_of(Factors(rna, key).scores(factors), LABEL)
+    scores = _scores(Factors(rna, key), factors)
     return drawn(along_pseudotime(data, rna, scores, pseudotime=pseudotime, branch_key=branch_key, ax=ax))
 
 
@@ -183,3 +183,9 @@ def module_scores(
     sums = pd.DataFrame(levels @ members[genes].astype(np.float32), columns=names.str.replace("factor", "module"))
     features = features_of(sums, "summed expression")
     return drawn(on_embedding(data, rna, features, basis=basis, ax=ax, library_key=library_key))
+
+
+def _scores(fitted: Factors, factors: FactorChoice) -> list[Feature]:
+    return features_of(
+        fitted.scores(factors).rename(columns=lambda name: name + driver_note(fitted, name)), "factor score"
+    )

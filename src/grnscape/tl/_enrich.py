@@ -48,7 +48,8 @@ def enrich(
     data
         AnnData or MuData after :func:`~grnscape.tl.hubs` or :func:`~grnscape.tl.ggeraphf`.
     gene_sets
-        The path of a GMT file, or a dict from names to genes. Nothing is downloaded, and case is never folded.
+        The path of a GMT file, a dict from names to genes, or a table of ``source`` and ``target`` as decoupler gives
+        it. Nothing is downloaded, and case is never folded.
     of
         "hubs" and "modules" test over-representation among the top hubs of each group, or the genes of each module.
         "factors" runs GSEA on genes ranked by signal-to-noise ratio between the cells that a factor leads and the rest.

@@ -60,7 +60,7 @@ def hubs(
         raise ValueError(f"obs[{groupby!r}] gives no cell a group.")
 
     field = networks.field.of_cells(slice(1 if networks.field.is_static else None))
-    totals = gene_totals(field, len(networks.genes), threshold, sure_only, n_jobs)
+    totals = gene_totals(field, len(networks.genes), threshold, sure_only, n_jobs, symmetric=networks.is_symmetric)
 
     write_hubs(
         data, rna, name, key, {"groupby": groupby, "threshold": float(threshold), "sure_only": bool(sure_only)}, *totals

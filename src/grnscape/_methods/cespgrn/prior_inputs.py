@@ -1,7 +1,6 @@
 """From `tfs` and `prior` to what the fit knows beforehand of each pair of genes and of each cell's chromatin."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,12 +12,10 @@ from grnscape._core.logs import logger
 from grnscape._input.matrix import row_blocks
 from grnscape._input.modality import Data
 from grnscape._input.names import Selection, match_names, select
-from grnscape._io.tables import Table, read_edges
 from grnscape._math.cells import Chromatin
 from grnscape._math.pooled.prior import Prior
 from grnscape._results.links import Links, read_links
-
-PriorSource: TypeAlias = Literal["auto"] | Table | None
+from grnscape._results.priors import PriorSource, is_auto, linked_atac, names_regulons, read_prior_edges
 
 
 @dataclass(frozen=True)
@@ -68,23 +65,17 @@ def read_knowledge(data: Data, rna: AnnData, tfs: Selection | None, prior: Prior
     is_tf = None if tfs is None else select(tfs, rna.var, "tfs", partial=True)
     if prior is None:
         return Knowledge(rna, is_tf)
-    if not (isinstance(prior, str) and prior == "auto"):
-        edges = read_edges(prior, "prior", directions=True)
-        match_names(pd.concat([edges["source"], edges["target"]]), rna.var, "prior", partial=True)
-        if "directed" in edges:  # as `get.network` gives it
-            either_way = edges[~edges["directed"]]
-            edges = pd.concat([edges, either_way.rename(columns={"source": "target", "target": "source"})])
-        edges = edges[edges["weight"] != 0] if "weight" in edges else edges
-        return Knowledge(rna, is_tf, edges.reset_index(drop=True))
-    modalities = {} if isinstance(data, AnnData) else data.mod
-    if atac_mod not in modalities:
-        if atac_mod != "atac" or any(name.casefold() in ("atac", "peaks") for name in modalities):
-            raise KeyError(f"No modality {atac_mod!r}. Pass one of {list(modalities)} as `atac_mod`, or `prior=None`.")
+    if not is_auto(prior):
+        edges = read_prior_edges(rna, prior, "prior")
+        if is_tf is None and names_regulons(rna, prior):
+            is_tf = rna.var_names.isin(edges["source"])
+        return Knowledge(rna, is_tf, edges)
+    if (atac := linked_atac(data, atac_mod)) is None:
         return Knowledge(rna, is_tf)
-    links = read_links(modalities[atac_mod])
+    links = read_links(atac)
     if is_tf is None:
         is_tf = match_names(links.peak_tf["tf"].unique(), rna.var, "the links' TFs", partial=True)
-    return Knowledge(rna, is_tf, links=links, atac=modalities[atac_mod])
+    return Knowledge(rna, is_tf, links=links, atac=atac)
 
 
 def _link_matrix(paths: pd.DataFrame, genes: pd.Index, what: str) -> tuple[sparse.coo_array, pd.Index]:

@@ -1,4 +1,4 @@
-"""Gene sets, from a GMT file or a dict."""
+"""Gene sets, from a GMT file, a table or a dict."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -11,15 +11,22 @@ from grnscape._core.logs import logger
 from grnscape._input.names import is_same_spelling, match_names
 from grnscape._io.gene_sets import read_gmt
 
-GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]]
+GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]] | pd.DataFrame
+
+LAYOUTS = (("source", "target"), ("geneset", "genesymbol"))  # decoupler's tables
 
 
 def read_gene_sets(gene_sets: GeneSets, background: pd.DataFrame, sizes: tuple[int, int]) -> dict[str, np.ndarray]:
     """Return each set as positions in `background`, a part of ``var``, if its size there is within `sizes`."""
     if isinstance(gene_sets, str | os.PathLike):
         gene_sets = read_gmt(gene_sets)
+    elif isinstance(gene_sets, pd.DataFrame):
+        if not (layouts := [layout for layout in LAYOUTS if set(layout) <= set(gene_sets)]):
+            raise ValueError(f"A table of `gene_sets` needs the columns {LAYOUTS[0]}. It has {list(gene_sets)}.")
+        name, gene = layouts[0]
+        gene_sets = dict(list(gene_sets.dropna(subset=gene).groupby(name, observed=True, sort=False)[gene]))
     if not isinstance(gene_sets, Mapping) or not all(map(pd.api.types.is_list_like, gene_sets.values())):
-        raise TypeError("`gene_sets` must be the path of a GMT file, or a dict from names to lists of genes.")
+        raise TypeError("`gene_sets` must be the path of a GMT file, a table, or a dict from names to lists of genes.")
     named = {str(name): {str(gene) for gene in genes} for name, genes in gene_sets.items()}
     everything = pd.Index(sorted(set().union(*named.values())), dtype=object)
     if not is_same_spelling(everything, background.index):

@@ -9,20 +9,21 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.logs import logger
-from grnscape._core.memory import blocks
+from grnscape._core.memory import blocks_of
 from grnscape._input.names import match_names
 from grnscape._io.files import is_file
 from grnscape._io.tables import read_edges
+from grnscape._math.cells import log_normalise, typical_depth
 from grnscape._math.genes import is_expressed, most_variable, summarise_genes
 from grnscape._methods.ggeraphf.inputs import Counts
 from grnscape._methods.ggeraphf.network import strongest_edges
 from grnscape._methods.ggeraphf.pipeline import GraphSource
+from grnscape._results.priors import names_regulons, read_prior_edges
 from grnscape._results.slots import is_result
 
 GraphInput: TypeAlias = str | os.PathLike | pd.DataFrame | None
 
 VARIABLE_GENES = 3_000
-CELLS_PER_BLOCK = 1_000
 REGULATOR_SHARE = 0.5  # a directed graph with fewer sources than this share of its genes is read as TF to target
 
 
@@ -33,6 +34,7 @@ def read_weights(adata: AnnData, graph: GraphInput) -> sparse.csr_array | None:
     if isinstance(graph, str) and graph in adata.varp:
         weights = sparse.coo_array(adata.varp[graph].astype(np.float64))
         return _from_entries(weights.row, weights.col, weights.data, adata.n_vars)
+    graph = read_prior_edges(adata, str(graph), "graph") if names_regulons(adata, graph) else graph
     if isinstance(graph, str) and not is_file(graph):
         raise KeyError(f"`graph={graph!r}` is neither 'auto', a file, nor a key of varp, which has {list(adata.varp)}.")
     if not isinstance(graph, str | os.PathLike | pd.DataFrame):
@@ -87,9 +89,8 @@ def correlation_source(counts: Counts, is_tf: np.ndarray | None) -> GraphSource:
     if n_genes <= VARIABLE_GENES:
         return GraphSource(regulators, genes=np.arange(n_genes))
     depth = matrix @ np.ones(n_genes, np.float32)
-    factors = np.median(depth[depth > 0]) / np.maximum(depth, 1)
-    parts = (sparse.diags_array(factors[rows]) @ matrix[rows] for rows in blocks(len(depth), CELLS_PER_BLOCK))
-    summary = summarise_genes(part.log1p() for part in parts)
+    target = typical_depth(depth)
+    summary = summarise_genes(log_normalise(matrix[rows], depth[rows], target) for rows in blocks_of(*matrix.shape))
     genes = most_variable(summary, VARIABLE_GENES)
     if is_tf is not None:
         genes |= regulators & is_expressed(summary)

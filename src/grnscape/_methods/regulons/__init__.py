@@ -1,0 +1,1 @@
+"""What each TF controls, where it is active, and which TFs drive a state. Start at `pipeline`."""

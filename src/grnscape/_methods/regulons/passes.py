@@ -1,0 +1,120 @@
+"""Sums over all cells of standardised expression without depth and batch, a block of cells at a time.
+
+With X as cells × genes and H an orthonormal basis of the covariates, that expression is Z = (X − HHᵀX) / norm. It is
+dense, so it is never built: every product with it is one with the sparse X, less one of low rank.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from grnscape._core.memory import blocks
+from grnscape._math.cells import groups
+from grnscape._methods.regulons.tuning import CELLS_PER_STRATUM, MOST_STRATA
+
+COLUMNS_IN_CACHE = 64
+
+
+class Block(NamedTuple):
+    """Some cells."""
+
+    values: sparse.csr_array
+    """Cells × genes."""
+    basis: sparse.csr_array
+    """Their rows of H."""
+
+
+Weights: TypeAlias = sparse.csr_array | np.ndarray
+Sweep: TypeAlias = Callable[[Callable[[Block], np.ndarray], str], Iterator[np.ndarray]]
+"""Applies a function to each block in turn, under a label for the progress bar."""
+
+
+def covariate_basis(depth: np.ndarray, batches: np.ndarray) -> sparse.csr_array:
+    """Return H, cells × (2 · strata): a constant and a slope on log depth, in each stratum of depth in each batch."""
+    strata, values, count = np.zeros(len(depth), np.intp), np.zeros((len(depth), 2), np.float32), 0
+    for batch in groups(batches):
+        n_strata = np.clip(len(batch) // CELLS_PER_STRATUM, 1, MOST_STRATA)
+        borders = np.quantile(depth[batch], np.arange(1, n_strata) / n_strata)
+        for part in groups(np.searchsorted(borders, depth[batch])):
+            logs = np.log1p(depth[rows := batch[part]])
+            slope = (logs - logs.mean()) / (logs.std() if np.ptp(logs) > 1e-4 else np.inf)
+            strata[rows], values[rows], count = count, np.c_[np.ones(len(rows)), slope] / len(rows) ** 0.5, count + 1
+    places = np.repeat(np.arange(len(depth)), 2), (2 * strata[:, None] + [0, 1]).ravel()
+    return sparse.csr_array((values.ravel(), places))
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Z, as far as it can be known without the cells."""
+
+    sweep: Sweep
+    sizes: np.ndarray
+    """The number of cells in each stratum."""
+    loadings: np.ndarray
+    """HᵀX."""
+    scale: np.ndarray
+    """One over each gene's norm, or 0 if it does not vary."""
+    shares: np.ndarray
+    """Strata × genes: where each gene's variance lies."""
+    skewness: np.ndarray
+    detected: np.ndarray
+    """Each gene's share of cells in which it is not 0."""
+
+    @classmethod
+    def of(cls, sweep: Sweep, basis: sparse.csr_array) -> Self:
+        """Measure the genes, in one pass."""
+        sizes = np.bincount(basis.indices)[::2]
+        sums = np.asarray(sum(sweep(_moments, "Measuring genes")))
+        loadings, squares, (cubes, detected) = np.split(sums, [2 * len(sizes), 3 * len(sizes)])
+        squares *= np.sqrt(sizes[:, None])
+        left = np.maximum(squares - loadings[::2] ** 2 - loadings[1::2] ** 2, 0)
+        n_cells, total = sizes.sum(), np.where(left.sum(axis=0) > 1e-5 * squares.sum(axis=0), left.sum(axis=0), np.inf)
+        mean, square = np.sqrt(sizes) @ loadings[::2] / n_cells, squares.sum(axis=0) / n_cells
+        skewness = (cubes / n_cells - 3 * mean * square + 2 * mean**3) / (total / n_cells) ** 1.5
+        arrays = (
+            each.astype(np.float32) for each in (loadings, total**-0.5, left / total, skewness, detected / n_cells)
+        )
+        return cls(sweep, sizes, *arrays)
+
+    @property
+    def n_cells(self) -> int:
+        """The number of cells."""
+        return int(self.sizes.sum())
+
+    def correlations(self, sums: Weights, label: str) -> np.ndarray:
+        """Return `sums` @ ZᵀZ, for rows of weights on the genes."""
+        total = sum(self.sweep(partial(_products, *self._maps(sums)), label))
+        return np.ascontiguousarray(np.transpose(total)) * self.scale
+
+    def scores(self, sums: Weights, label: str) -> np.ndarray:
+        """Return cells × `sums`, of genes with unit variance."""
+        scores, start = np.empty((self.n_cells, sums.shape[0]), np.float32), 0
+        for part in self.sweep(partial(_residual_sums, *self._maps(sums * self.n_cells**0.5)), label):
+            scores[start : (start := start + len(part))] = part
+        return scores
+
+    def _maps(self, sums: Weights) -> tuple[Weights, np.ndarray]:
+        weights = (sums * self.scale).T.astype(np.float32)
+        return weights, self.loadings @ weights
+
+
+def _moments(block: Block) -> np.ndarray:
+    """Return the rows of HᵀX, the same for X² with the constants alone, the sum of X³, and the non-zeros."""
+    values, basis = block.values.astype(np.float64), block.basis.astype(np.float64)
+    squares, n_genes = values.power(2), values.shape[1]
+    totals = [np.bincount(values.indices, weights, n_genes) for weights in (values.data * squares.data, None)]
+    return np.vstack([(basis.T.tocsr() @ values).toarray(), (basis[:, ::2].T.tocsr() @ squares).toarray(), *totals])
+
+
+def _residual_sums(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
+    return np.ascontiguousarray(block.values @ weights - block.basis @ explained)
+
+
+def _products(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
+    """Return genes × sums. The sums are free of the covariates, so the genes need not be."""
+    sums, by_gene = _residual_sums(weights, explained, block), block.values.T.tocsr()
+    return np.hstack([by_gene @ sums[:, part] for part in blocks(sums.shape[1], COLUMNS_IN_CACHE)])
