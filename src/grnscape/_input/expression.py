@@ -9,7 +9,8 @@ from scipy import sparse
 
 from grnscape._core.compile import compiled
 from grnscape._core.logs import logger
-from grnscape._input.matrix import are_counts, matrix_name, row_blocks
+from grnscape._input.assay import Assay
+from grnscape._input.matrix import are_counts
 from grnscape._input.signed import check_signed
 from grnscape._math.cells import Cells, log_normalise, typical_depth
 from grnscape._math.genes import is_expressed, most_variable, summarise_genes
@@ -25,12 +26,15 @@ class Expression:
     """An expression matrix, read in blocks as counts where it holds them and as given where not.
 
     Counts divided by a size factor become counts again, and with `undo_normalisation` so do their logarithms.
-    `counts` overrules the guess of what the values are.
+    `counts` overrules the guess of what the values are. An AnnData and a `layer` stand for their `Assay`.
     """
 
-    def __init__(self, adata: AnnData, layer: str | None, *, counts: bool | None, undo_normalisation: bool) -> None:
-        self._adata, self._layer, self._vouched = adata, layer, counts is False
-        self._held = list(row_blocks(adata, layer)) if adata.n_vars <= MAX_STATE_GENES else None
+    def __init__(
+        self, adata: Assay | AnnData, layer: str | None = None, *, counts: bool | None, undo_normalisation: bool
+    ) -> None:
+        self._assay = assay = adata if isinstance(adata, Assay) else Assay(adata, layer)
+        self._vouched = counts is False
+        self._held = list(assay.blocks()) if len(assay.names) <= MAX_STATE_GENES else None
         self._log_base = 0.0
         self._units: np.ndarray | None = None
         whole, low, high, totals = True, 0.0, 0.0, []
@@ -40,7 +44,7 @@ class Expression:
             totals.append(block.astype(np.float64).sum(axis=1))
         self.has_negatives = bool(low < 0)
         if counts and self.has_negatives:
-            raise ValueError(f"`counts=True`, but {matrix_name(layer)} has negative values. Name the counts' `layer`.")
+            raise ValueError(f"`counts=True`, but {assay.label} has negative values. {assay.where_counts()}")
 
         self.depth: np.ndarray | None = None
         """Each cell's total count, or None if the values are not counts."""
@@ -53,9 +57,9 @@ class Expression:
                     if undo_normalisation or not base:
                         self._recover(base, np.abs(units))
                     return
-        logged = layer is None and ("log1p" in adata.uns or "std" in adata.var)  # scanpy's marks
+        logged = assay.label == "X" and ("log1p" in assay.rna.uns or "std" in assay.var)  # scanpy's marks
         if too_large := not (counts or whole or logged) and high > LARGEST_LOG:
-            logger.warning("%s is too large for logarithms, so it is read as counts. See `counts`.", matrix_name(layer))
+            logger.warning("%s is too large for logarithms, so it is read as counts. See `counts`.", assay.label)
         if counts or whole or too_large:
             self.depth = np.concatenate(totals)
 
@@ -66,7 +70,7 @@ class Expression:
 
     def choose_genes(self, genes: np.ndarray | None, is_tf: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """Return masks of the genes to fit, and of the wider set that places the cells."""
-        everything = np.ones(self._adata.n_vars, bool)
+        everything = np.ones(len(self._assay.names), bool)
         if len(everything) <= MAX_PANEL:
             return everything if genes is None else genes, everything
         summary = self._summary()
@@ -82,11 +86,11 @@ class Expression:
 
     def cells(self, genes: pd.Index, context: np.ndarray, batches: np.ndarray, zeros: str = "tie") -> Cells:
         """Return the cells, with `genes` to fit in this order, among the masked `context`."""
-        names = self._adata.var_names
+        assay, names = self._assay, self._assay.names
         columns = np.flatnonzero(context)[names[context].argsort()]  # by name, so the order of var changes nothing
         cells = Cells(self.columns(columns), names[columns].get_indexer(genes), self.depth, batches)
         if self.has_negatives:
-            check_signed(self._adata, self._layer, cells.values, zeros, vouched=self._vouched)
+            check_signed(assay.rna, assay.layer, cells.values, zeros, vouched=self._vouched, use_raw=assay.use_raw)
         return cells
 
     def columns(self, genes: np.ndarray) -> sparse.csr_array:
@@ -104,7 +108,7 @@ class Expression:
             yield block if self.depth is None else log_normalise(block, self.depth[rows], target)
 
     def _stored_blocks(self) -> Iterator[sparse.csr_array]:
-        return row_blocks(self._adata, self._layer) if self._held is None else iter(self._held)
+        return self._assay.blocks() if self._held is None else iter(self._held)
 
     def _numbered_blocks(self) -> Iterator[tuple[slice, sparse.csr_array]]:
         start = 0
@@ -131,7 +135,7 @@ class Expression:
             self.depth = totals if np.allclose(depth, totals, rtol=1e-3) else depth
 
     def _summary(self) -> pd.DataFrame:
-        summary, var = summarise_genes(self.normalised_blocks()), self._adata.var
+        summary, var = summarise_genes(self.normalised_blocks()), self._assay.var
         if self.has_negatives and {"mean", "std"} <= set(var):  # what scanpy's `scale` took out
             summary["mean"], summary["variance"] = var["mean"].to_numpy(), var["std"].to_numpy() ** 2
         return summary
@@ -163,8 +167,11 @@ def _count_units(data: np.ndarray, starts: np.ndarray, log_base: float) -> np.nd
     return units
 
 
-def expression_levels(rna: AnnData, genes: np.ndarray, layer: str | None) -> sparse.csr_array:
-    """Return cells × `genes`, which are positions: log-normalised if the matrix holds counts, and else as given."""
-    expression = Expression(rna, layer, counts=None, undo_normalisation=False)
+def expression_levels(rna: Assay | AnnData, genes: np.ndarray, layer: str | None = None) -> sparse.csr_array:
+    """Return cells × `genes`, which are positions in `rna`: log-normalised if they are counts, and else as given."""
+    if isinstance(rna, AnnData):
+        rna = Assay(rna, layer)
+        genes = pd.Index(rna.places).get_indexer(genes)
+    expression = Expression(rna, counts=None, undo_normalisation=False)
     values, depth = expression.columns(genes), expression.depth
     return values if depth is None else log_normalise(values, depth, typical_depth(depth))

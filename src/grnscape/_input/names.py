@@ -21,8 +21,14 @@ CASE_MISMATCH = 5  # another case matching this many times more genes means anot
 
 def require_unique_genes(adata: AnnData) -> None:
     """Refuse duplicate gene names, naming them."""
-    if len(twice := adata.var_names[adata.var_names.duplicated()].unique()):
-        raise ValueError(f"Gene names are duplicated: {show(twice)}. Call `var_names_make_unique()` first.")
+    require_unique(adata.var_names)
+
+
+def require_unique(genes: pd.Index) -> None:
+    """Refuse duplicates among these names of genes."""
+    if len(twice := genes[genes.duplicated()].unique()):
+        remedy = "`var_names = var_names.astype(str)` and " if isinstance(genes, pd.CategoricalIndex) else ""
+        raise ValueError(f"Gene names are duplicated: {show(twice)}. Call {remedy}`var_names_make_unique()` first.")
 
 
 def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
@@ -32,7 +38,7 @@ def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
         return f"In another case they would match {show(alike)}; case is never folded, so rename them."
     for column in table.columns:
         if table[column].isin(names).any() and table[column].nunique() > len(table) / 2:
-            return f"They match the column {column!r}; make that the index, or translate them."
+            return f"They match the column {column!r}. For genes, fit with `gene_symbols={column!r}`."
     return f"Its names are like {show(table.index[:3])}."
 
 
@@ -61,15 +67,28 @@ def is_same_spelling(wanted: pd.Index, known: pd.Index) -> bool:
     return alike.sum() < CASE_MISMATCH * known.isin(wanted).sum()
 
 
-def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False) -> np.ndarray:
-    """Return a mask over the rows of `table` from names, one name, a file of names, a mask or a boolean column."""
+def select(
+    selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False, aliases: Iterable[pd.Index] = ()
+) -> np.ndarray:
+    """Return a mask over the rows of `table` from names, one name, a file of names, a mask or a boolean column.
+
+    Each of `aliases` gives every row another name.
+    """
+    spellings = [table.index, *aliases]
+
+    def match(names: pd.Index) -> np.ndarray:
+        for alias in spellings[1:]:
+            others = names[names.isin(alias) & ~names.isin(table.index)]
+            names = names[~names.isin(others)].append(table.index[alias.isin(others)])
+        return match_names(names, table, argument, partial=partial)
+
     if isinstance(selection, str) and selection in table.columns:
         selection = table[selection]
-    elif isinstance(selection, str) and (selection in table.index or not is_file(selection)):
-        if selection not in table.index:
-            hint = spelling_hint(pd.Index([selection]), table)
-            raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
+    elif isinstance(selection, str) and any(selection in names for names in spellings):
         selection = [selection]
+    elif isinstance(selection, str) and not is_file(selection):
+        hint = spelling_hint(pd.Index([selection]), table)
+        raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
     elif isinstance(selection, str | os.PathLike):
         selection = read_names(selection)
     if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
@@ -78,12 +97,12 @@ def select(selection: Selection, table: pd.DataFrame, argument: str, *, partial:
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
         raise TypeError(f"`{argument}` must be names or a mask of True and False, not numbers like {values.iloc[0]}.")
     if pd.api.types.infer_dtype(values) != "boolean":
-        return match_names(values, table, argument, partial=partial)
+        return match(pd.Index(values, dtype=object))
     values = values.astype("boolean").fillna(False).astype(bool)
     if not pd.api.types.is_integer_dtype(values.index) and not values.index.equals(table.index):
         if not table.index.is_unique:
             raise ValueError(f"`{argument}` is in another order than the data, whose names are not unique.")
-        return match_names(values.index[values], table, argument, partial=partial)
+        return match(values.index[values])
     if len(values) != len(table):
         raise ValueError(f"The mask `{argument}` has {len(values)} entries, and the data has {len(table)}.")
     if not values.any():

@@ -11,7 +11,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.checks import show
-from grnscape._input.names import require_unique_genes
+from grnscape._input.assay import Assay
+from grnscape._input.expression import expression_levels
 from grnscape._results.slots import GgeraphfSlots, is_result, stored_result
 
 FactorChoice: TypeAlias = int | str | Iterable[int | str] | None
@@ -45,12 +46,25 @@ class Factors:
         return pd.DataFrame(self.get("obsm", self.slots.scores), columns=self.names)[self.choose(factors)]
 
     @cached_property
+    def genes(self) -> pd.Index:
+        """The name that results give to each row of ``var``, and "" to what is not a gene."""
+        var, column = self.adata.var, self.result["params"].get("gene_symbols")
+        assay = Assay(self.adata, gene_symbols=column if column in var else None, fitted=self.result["genes"])
+        names = np.full(len(var), "", object)
+        names[assay.places] = assay.names
+        return pd.Index(names, dtype=object)
+
+    def levels(self, genes: pd.Index, layer: str | None) -> sparse.csr_array:
+        """Return the expression of cells × `genes`, as fitted or from another `layer`. Counts are log-normalised."""
+        assay = Assay.of_fit(self.adata, self.result, layer)
+        return expression_levels(assay, assay.names.get_indexer(genes))
+
+    @cached_property
     def modules(self) -> np.ndarray:
         """Each gene's block, or -1 if it was not fitted. Genes that keep their names are checked against ``uns``."""
-        require_unique_genes(self.adata)
         labels, memberships = self.get("var", self.slots.module), self.result["memberships"]
         modules = pd.RangeIndex(len(self.names)).get_indexer(pd.to_numeric(labels, errors="coerce"))
-        rows = pd.Index(self.result["genes"]).get_indexer(self.adata.var_names)
+        rows = pd.Index(self.result["genes"]).get_indexer(self.genes)
         is_own = (rows < 0) | (memberships[rows, modules] == memberships[rows].max(axis=1))
         if not (pd.isna(labels) | ((modules >= 0) & is_own)).all() or (modules >= 0).sum() > len(memberships):
             raise ValueError(

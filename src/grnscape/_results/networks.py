@@ -11,6 +11,7 @@ from scipy import sparse
 
 from grnscape._core.checks import show
 from grnscape._core.memory import require_memory
+from grnscape._input.assay import Assay
 from grnscape._input.names import match_names
 from grnscape._io.tables import read_edges
 from grnscape._math.pooled.prior import oriented
@@ -56,10 +57,16 @@ class Networks:
         self.result, self.is_symmetric = result, self.tool in ("cespgrn", "ggeraphf")
         self.genes, self.is_tf, self.field = (_refined if self.tool == "ggeraphf" else _stored)(adata, key, result)
 
+    def assay(self, adata: AnnData, layer: str | None = None) -> Assay:
+        """Return the expression that was fitted, or another `layer`, refusing data that has lost fitted genes."""
+        assay = Assay.of_fit(adata, self.result, layer)
+        if len(lost := self.genes.difference(assay.names)):
+            raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.{self.tool}` again.")
+        return assay
+
     def require_genes(self, adata: AnnData) -> None:
         """Refuse data that has lost some of the fitted genes."""
-        if len(lost := self.genes.difference(adata.var_names)):
-            raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.{self.tool}` again.")
+        self.assay(adata)
 
     def weights(self, edges: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Multiply out `cells` × `edges`. The edge −1, a pair that the fit left out, has no weight."""
@@ -106,6 +113,13 @@ def symmetric(values: np.ndarray, source: np.ndarray, target: np.ndarray, size: 
     return one_way + one_way.T
 
 
+def over_var(assay: Assay, genes: np.ndarray, matrix: sparse.csr_array) -> sparse.csr_matrix:
+    """Spread a matrix over the masked `genes` out for ``varp``. Genes that ``.raw`` alone has are dropped."""
+    n_vars = assay.rna.n_vars
+    spread = sparse.eye_array(n_vars + 1, n_vars, dtype=matrix.dtype, format="csr")[assay.places[genes]]
+    return sparse.csr_matrix(spread.T @ matrix @ spread)
+
+
 def edge_labels(table: pd.DataFrame) -> pd.Index:
     """Return ``source-target`` for each edge. Labels are for people: genes are never read back from them."""
     return pd.Index(table["source"].astype(str) + "-" + table["target"].astype(str))
@@ -143,7 +157,7 @@ def _refined(adata: AnnData, key: str, result: dict) -> tuple[pd.Index, np.ndarr
     """Read GGeraPHF's network from ``varp``, over the fitted genes that the data still has."""
     fitted = Factors(adata, key)
     genes = np.flatnonzero(fitted.modules >= 0)
-    pairs, names = sparse.triu(fitted.graph(key)[genes][:, genes], 1).tocoo(), adata.var_names[genes]
+    pairs, names = sparse.triu(fitted.graph(key)[genes][:, genes], 1).tocoo(), fitted.genes[genes]
     is_tf = names.isin(result["genes"][result["regulators"]]) & ~result["regulators"].all()
     return names, is_tf, Field.static([*pairs.coords, np.zeros(pairs.nnz, bool)], pairs.data, adata.n_obs)
 

@@ -168,7 +168,7 @@ def _heatmap(values: np.ndarray, axis_label: str, label: str, ax: Axes | None, *
 
 def _sampled(fitted: Factors, genes: np.ndarray, rng: np.random.Generator) -> sparse.csr_array:
     """Draw each observed pair's edge at its rate under the block model."""
-    rows = fitted.rows(fitted.adata.var_names[genes])
+    rows = fitted.rows(fitted.genes[genes])
     weighted = fitted.result["propensities"][rows, None] * fitted.result["memberships"][rows]
     regulators, parts = fitted.result["regulators"][rows], []
     for part in blocks_of(len(genes), len(genes)):

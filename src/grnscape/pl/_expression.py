@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import pandas as pd
-from anndata import AnnData
 from matplotlib.figure import Figure
 
+from grnscape._input.assay import Assay
 from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, modality
-from grnscape._input.names import match_names, require_unique_genes
+from grnscape._input.names import match_names
 from grnscape._results.hubs import Hubs
 from grnscape._results.networks import Networks
 from grnscape.pl._canvas import (
@@ -70,7 +70,7 @@ def edge_expression(
     features, params = edge_weights(rna, edge, key), rna.uns[key]["params"]
     if len(features) != 1 or (pseudotime is not None and basis is not None):
         raise ValueError("Give one pair of genes as `edge`, and at most one of `pseudotime` and `basis`.")
-    features += _levels(rna, Networks(rna, key).find(edge)[1].iloc[0].tolist(), layer or params.get("layer"))
+    features += _levels(Assay.of_fit(rna, rna.uns[key], layer), Networks(rna, key).find(edge)[1].iloc[0].tolist())
     if basis == "spatial" or (basis is None and pseudotime is None and params.get("kernel") == "spatial"):
         place = {
             "spatial_key": params.get("spatial_key", "spatial"),
@@ -124,7 +124,7 @@ def regulator_targets(
     if len(names) > MAX_REGULATORS:
         raise ValueError(f"`regulators` has {len(names)} genes. Ask for at most {MAX_REGULATORS}.")
     targets = pd.DataFrame(stored.values("n_targets")[:, genes.get_indexer(names)], columns=names)
-    levels = _levels(rna, names, layer or stored.networks.result["params"].get("layer"))
+    levels = _levels(Assay.of_fit(rna, stored.networks.result, layer), names)
     features = features_of(targets, "number of targets") + levels
     axes = along_pseudotime(
         data, rna, features, pseudotime=pseudotime, branch_key=branch_key, ax=None, columns=len(names)
@@ -137,8 +137,7 @@ def regulator_targets(
     return figure_of(axes)
 
 
-def _levels(rna: AnnData, genes: list[str], layer: str | None) -> list[Feature]:
-    require_unique_genes(rna)
-    match_names(genes, rna.var, "genes", partial=False)
-    levels = expression_levels(rna, rna.var_names.get_indexer(genes), layer)
+def _levels(assay: Assay, genes: list[str]) -> list[Feature]:
+    match_names(genes, assay.var, "genes", partial=False)
+    levels = expression_levels(assay, assay.names.get_indexer(genes))
     return features_of(pd.DataFrame(levels.toarray(), columns=genes), "expression")

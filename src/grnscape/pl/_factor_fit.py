@@ -6,6 +6,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from grnscape._core.checks import show
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_batches
 from grnscape._input.modality import Data, modality
 from grnscape._methods.ggeraphf import quality
@@ -78,12 +79,13 @@ def reconstruction(
     rna = modality(data, rna_mod)
     fitted = Factors(rna, key)
     params = fitted.result["params"]
-    counts = read_counts(rna, layer or params.get("layer"), fitted.modules >= 0, fractional=params["fractional"])
+    assay = Assay.of_fit(rna, fitted.result, layer)
+    counts = read_counts(assay, assay.names.isin(fitted.genes[fitted.modules >= 0]), fractional=params["fractional"])
     batches = read_batches(data, rna, params.get("batch_key"))
     if len(unknown := batches.categories.difference(fitted.result["batches"])):
         raise ValueError(f"The fit has no batch {show(unknown)}. Restore the labels in obs[{params['batch_key']!r}].")
     model = Model(counts.matrix, batches.codes[counts.cells])
-    state = fitted_state(fitted, counts.cells, counts.genes, batches.categories)
+    state = fitted_state(fitted, counts.cells, counts.places, batches.categories)
     fit = quality.reconstruction(model, state)
 
     cells = np.arange(0, rna.n_obs, 1 + rna.n_obs * len(counts.genes) // MOST_ENTRIES)

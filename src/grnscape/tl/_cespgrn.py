@@ -8,6 +8,7 @@ import numpy as np
 
 from grnscape._core.checks import require_choice
 from grnscape._core.logs import logger
+from grnscape._input.assay import Assay
 from grnscape._input.modality import Data, writable
 from grnscape._input.names import Selection
 from grnscape._input.space import choose_kernel
@@ -26,6 +27,8 @@ def cespgrn(
     genes: Selection | None = None,
     tfs: Selection | None = None,
     layer: str | None = None,
+    use_raw: bool = False,
+    gene_symbols: str | None = None,
     counts: bool | None = None,
     kernel: Literal["auto", "expression", "spatial"] = "auto",
     use_rep: str | None = None,
@@ -70,6 +73,10 @@ def cespgrn(
         the links that `prior` uses, or else none.
     layer
         The layer to use instead of ``X``: counts, log-normalised or scaled values.
+    use_raw
+        Whether to read ``.raw`` instead of ``X``, with all of its genes.
+    gene_symbols
+        A ``var`` column of symbols, where ``var_names`` are IDs. Arguments and results then name genes by symbol.
     counts
         Whether the values are counts, which are normalised by depth over all genes. By default, whole numbers are, and
         so are values too large to be logarithms. Pass True for fractional counts, as after ambient-RNA correction,
@@ -170,13 +177,15 @@ def cespgrn(
     )
     backend = Backend.choose(solver, device, client, n_jobs)
     space = choose_kernel(data, rna, kernel, use_rep, spatial_key)
-    sources = Sources(layer, counts, space, use_rep, spatial_key, library_key, batch_key, atac_mod)
+    sources = Sources(counts, space, use_rep, spatial_key, library_key, batch_key, atac_mod)
     if space == "spatial":
         logger.info("Using the spatial kernel, on obsm[%r]. `kernel='expression'` leaves positions out.", spatial_key)
     else:
         logger.info("Using the expression kernel, on %s.", f"obsm[{use_rep!r}]" if use_rep else "principal components")
     seed = int(np.random.default_rng(rng).integers(2**31))
-    problem = read_problem(data, rna, sources, settings, genes=genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
+    assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    assay.report()
+    problem = read_problem(data, assay, sources, settings, genes=genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
 
     result = fit(problem.cells, problem.slides, problem.prior, settings, seed=seed, backend=backend)
 
@@ -185,5 +194,5 @@ def cespgrn(
             "The solver did not converge for %d cells: see obs[%r].", sum(~result.converged), slots.converged
         )
     params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "values": problem.kind, "seed": seed}
-    write_networks(rna, slots, result, problem.genes, problem.prior, params)
+    write_networks(assay, slots, result, problem.genes, problem.prior, assay.params | params)
     return data if copy else None

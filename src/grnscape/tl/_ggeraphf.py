@@ -8,9 +8,10 @@ import numpy as np
 from grnscape._core.checks import require_choice, require_extra
 from grnscape._core.memory import require_memory
 from grnscape._core.tasks import count_workers
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_batches
 from grnscape._input.modality import Data, writable
-from grnscape._input.names import Selection, require_unique_genes, select
+from grnscape._input.names import Selection
 from grnscape._methods.ggeraphf.graph_inputs import (
     GraphInput,
     correlation_source,
@@ -18,7 +19,7 @@ from grnscape._methods.ggeraphf.graph_inputs import (
     given_graph,
     read_weights,
 )
-from grnscape._methods.ggeraphf.inputs import read_counts
+from grnscape._methods.ggeraphf.inputs import genes_in_var, read_counts, with_graph
 from grnscape._methods.ggeraphf.model import Model
 from grnscape._methods.ggeraphf.outputs import write_factors
 from grnscape._methods.ggeraphf.pipeline import Settings, fit, peak_bytes
@@ -36,6 +37,8 @@ def ggeraphf(
     genes: Selection | None = None,
     tfs: Selection | None = None,
     layer: str | None = None,
+    use_raw: bool = False,
+    gene_symbols: str | None = None,
     batch_key: str | None = None,
     preset: Literal["default", "published"] = "default",
     inference: Literal["variational", "gibbs", "nuts"] = "variational",
@@ -75,6 +78,10 @@ def ggeraphf(
         the TFs of the CeSpGRN fit that `graph` names, or the graph's sources if they are under half of its genes.
     layer
         Layer of counts to use instead of ``X``.
+    use_raw
+        Whether to read ``.raw`` instead of ``X``, for the genes that ``var`` has.
+    gene_symbols
+        A ``var`` column of symbols, where ``var_names`` are IDs. Arguments and results then name genes by symbol.
     batch_key
         An ``obs`` column. Each batch gets its own multiplier for each gene, so that its shift takes no factor.
     preset
@@ -130,27 +137,29 @@ def ggeraphf(
     data, rna = writable(data, rna_mod, copy)
     slots, generator = GgeraphfSlots(key_added), np.random.default_rng(rng)
     require_free_key(rna, slots, "ggeraphf")
-    require_unique_genes(rna)
+    assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    assay.report()
     require_choice("preset", preset, ("default", "published"))
     schedule = Schedule(n_chains, n_warmup, n_draws, thin)
     settings = Settings(n_factors, preset == "published", inference, graph_weight, n_starts, schedule)
-    chosen = np.ones(rna.n_vars, bool) if genes is None else select(genes, rna.var, "genes")
+    chosen = genes_in_var(assay, None if genes is None else assay.select(genes, "genes"))
     _check_settings(settings, (rna.n_obs, int(chosen.sum())), fractional=fractional)
-    is_tf = None if tfs is None else select(tfs, rna.var, "tfs", partial=True)
+    is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
     if is_tf is not None and not is_tf[chosen].any():
         raise ValueError("None of `tfs` is fitted. Name them in `genes` too.")
-    workers, batches, weights = count_workers(n_jobs), read_batches(data, rna, batch_key), read_weights(rna, graph)
+    named = with_graph(assay, graph)
+    workers, batches, weights = count_workers(n_jobs), read_batches(data, rna, batch_key), read_weights(named, graph)
     if len(batches.categories) > max(rna.n_obs / 2, 1):
         raise ValueError(f"obs[{batch_key!r}] gives most cells their own batch. `batch_key` names groups of cells.")
 
-    counts = read_counts(rna, layer, chosen, fractional=fractional)
+    counts = read_counts(assay, chosen, fractional=fractional)
     if weights is None:
         source = None if graph is None else correlation_source(counts, is_tf)
     else:
-        source = given_graph(weights, counts.genes, fitted_tfs(rna, graph, weights) if tfs is None else is_tf)
+        source = given_graph(weights, counts.genes, fitted_tfs(named, graph, weights) if tfs is None else is_tf)
     result = fit(Model(counts.matrix, batches.codes[counts.cells]), source, settings, workers, generator)
 
-    params = {"preset": preset, "inference": inference, "layer": layer, "batch_key": batch_key, "n_starts": n_starts}
+    params = {"preset": preset, "inference": inference, **assay.params, "batch_key": batch_key, "n_starts": n_starts}
     params |= {"n_factors": result.state.weights.shape[1], "fractional": fractional, **vars(schedule)}
     params |= {"graph": graph if graph is None or isinstance(graph, str) else "table"}
     notes = {"params": {name: value for name, value in params.items() if value is not None}}

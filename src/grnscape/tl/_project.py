@@ -5,10 +5,11 @@ from copy import deepcopy
 import numpy as np
 
 from grnscape._core.tasks import count_workers
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_batches
 from grnscape._input.modality import Data, modality, writable
-from grnscape._input.names import match_names, require_unique_genes
-from grnscape._methods.ggeraphf.inputs import fitted_state, read_counts
+from grnscape._input.names import match_names
+from grnscape._methods.ggeraphf.inputs import fitted_state, genes_in_var, read_counts
 from grnscape._methods.ggeraphf.model import Model
 from grnscape._methods.ggeraphf.outputs import write_factors
 from grnscape._methods.ggeraphf.pipeline import Fit
@@ -25,6 +26,8 @@ def project(
     reference: Data,
     *,
     layer: str | None = None,
+    use_raw: bool = False,
+    gene_symbols: str | None = None,
     batch_key: str | None = None,
     fractional: bool = False,
     key: str = "ggeraphf",
@@ -45,6 +48,10 @@ def project(
         AnnData or MuData after :func:`~grnscape.tl.ggeraphf`.
     layer
         Layer of counts to use instead of ``X``.
+    use_raw
+        Whether to read ``.raw`` instead of ``X``, for the genes that ``var`` has.
+    gene_symbols
+        A ``var`` column of symbols, where ``var_names`` are IDs. By default the fit's, if `data` has that column.
     batch_key
         An ``obs`` column of `data`. A batch that the fit knows by name keeps its effects, and another gets its own.
         By default the fit's `batch_key`, if `data` has that column.
@@ -72,21 +79,23 @@ def project(
     if rna is fitted.adata and slots.key == key:
         raise ValueError("`data` is the reference itself, and this would overwrite its fit. Pass another `key_added`.")
     require_free_key(rna, slots, "ggeraphf")
-    require_unique_genes(rna)
-    shared = match_names(fitted.adata.var_names[fitted.modules >= 0], rna.var, "reference", partial=True)
+    if gene_symbols is None and (column := fitted.result["params"].get("gene_symbols")) in rna.var:
+        gene_symbols = column
+    assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols, fitted=fitted.result["genes"])
+    shared = match_names(fitted.genes[fitted.modules >= 0], assay.var, "reference", partial=True)
     if batch_key is None and (column := fitted.result["params"].get("batch_key")) in (*rna.obs, *data.obs):
         batch_key = column
     batches = read_batches(data, rna, batch_key)
-    counts = read_counts(rna, layer, shared, fractional=fractional)
+    counts = read_counts(assay, shared & genes_in_var(assay, None), fractional=fractional)
 
-    genes = fitted.adata.var_names.get_indexer(rna.var_names[counts.genes])
+    genes = fitted.genes.get_indexer_for(counts.names)
     model, notes = Model(counts.matrix, batches.codes[counts.cells]), {n: deepcopy(fitted.result[n]) for n in INHERITED}
     is_new = ~batches.categories.isin(fitted.result["batches"]) & (batch_key is not None)
     to_model = notes["model_scale"] / notes["scale"]
     fixed = fitted_state(fitted, slice(0), genes, batches.categories)
     state = project_cells(model, fixed, to_model, notes["budget_rates"][0], is_new, count_workers(n_jobs))
 
-    params = {"layer": layer, "batch_key": batch_key, "fractional": fractional, "n_factors": len(fitted.names)}
+    params = {**assay.params, "batch_key": batch_key, "fractional": fractional, "n_factors": len(fitted.names)}
     notes["params"] = {name: value for name, value in params.items() if value is not None}
     notes["batches"] = np.asarray(batches.categories, object)
     specificity = fitted.get("varm", fitted.slots.specificity)[genes]

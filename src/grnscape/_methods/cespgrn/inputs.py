@@ -8,11 +8,11 @@ from anndata import AnnData
 
 from grnscape._core.memory import require_memory
 from grnscape._core.tasks import count_workers
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_codes
 from grnscape._input.expression import Expression
-from grnscape._input.matrix import matrix_name
 from grnscape._input.modality import Data, obsm_array
-from grnscape._input.names import Selection, require_unique_genes, select
+from grnscape._input.names import Selection
 from grnscape._input.space import read_positions
 from grnscape._math.cells import Cells
 from grnscape._math.pooled.prior import Prior
@@ -29,7 +29,6 @@ MIN_CELLS = 3
 class Sources:
     """Where in the data each input lies. ``tl.cespgrn`` describes the fields."""
 
-    layer: str | None = None
     counts: bool | None = None
     kernel: str = "expression"
     use_rep: str | None = None
@@ -47,7 +46,7 @@ class Problem:
     slides: np.ndarray
     """Each cell's slide, as a number."""
     genes: np.ndarray
-    """A mask of the fitted genes in ``var``."""
+    """A mask of the fitted genes in the assay."""
     prior: Prior
     prior_source: str | pd.DataFrame | None
     """The `prior` that reads the same again."""
@@ -57,7 +56,7 @@ class Problem:
 
 def read_problem(
     data: Data,
-    rna: AnnData,
+    assay: Assay,
     sources: Sources,
     settings: Settings,
     *,
@@ -67,11 +66,11 @@ def read_problem(
     prior: PriorSource = None,
 ) -> Problem:
     """Read and check the input, the cheap parts first."""
-    if rna.n_obs < MIN_CELLS:
+    if (rna := assay.rna).n_obs < MIN_CELLS:
         raise ValueError(f"A correlation needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
-    require_unique_genes(rna)
-    chosen = None if genes is None else select(genes, rna.var, "genes")
-    knowledge = read_knowledge(data, rna, tfs, prior, sources.atac_mod)
+    chosen = None if genes is None else assay.select(genes, "genes")
+    is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
+    knowledge = read_knowledge(data, assay.named(), is_tf, prior, sources.atac_mod)
     slides, batches = (read_codes(data, rna, key) for key in (sources.library_key, sources.batch_key))
     spatial = sources.kernel == "spatial"
     coordinates = None
@@ -82,14 +81,12 @@ def read_problem(
     if chosen is not None:
         _check_size(chosen, slides, settings, n_jobs)
 
-    expression = Expression(
-        rna, sources.layer, counts=sources.counts, undo_normalisation=settings.estimator == "default"
-    )
+    expression = Expression(assay, counts=sources.counts, undo_normalisation=settings.estimator == "default")
     chosen, context = expression.choose_genes(chosen, knowledge.is_tf)
     _check_size(chosen, slides, settings, n_jobs)
 
     fitted_prior, chromatin = knowledge.over(chosen)
-    cells = expression.cells(rna.var_names[chosen], context, batches, settings.zeros)
+    cells = expression.cells(assay.names[chosen], context, batches, settings.zeros)
     cells = replace(cells, coordinates=coordinates, spatial=spatial, chromatin=chromatin)
     return Problem(cells, slides, chosen, fitted_prior, knowledge.source, expression.kind)
 
@@ -101,19 +98,17 @@ def reread_problem(data: Data, rna: AnnData, key: str, n_jobs: int | None) -> tu
     sources = Sources(**{field.name: params[field.name] for field in fields(Sources) if field.name in params})
     given = {field.name: params.get(field.name) for field in fields(Settings)}
     settings = PRESETS[given.pop("preset")].override(**given)
-    networks.require_genes(rna)
+    assay = networks.assay(rna)
     if isinstance(prior := params.get("prior"), str) and sources.atac_mod not in getattr(data, "mod", {}):
         raise ValueError(
             f"The fit took its prior from the modality {sources.atac_mod!r}. Pass the MuData that has it by that name."
         )
     tfs = networks.genes[networks.is_tf] if networks.is_tf.any() else None
-    problem = read_problem(data, rna, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
+    problem = read_problem(data, assay, sources, settings, genes=networks.genes, tfs=tfs, prior=prior, n_jobs=n_jobs)
     if has_changed(networks.result, "n_links", problem.prior.n_links):
         raise ValueError("The peaks or their links were changed after the fit. Run `tl.cespgrn` again.")
     if problem.kind == "signed" and params["values"] != "signed":
-        raise ValueError(
-            f"{matrix_name(sources.layer)} was scaled after the fit. Restore it, or run `tl.cespgrn` again."
-        )
+        raise ValueError(f"{assay.label} was scaled after the fit. Restore it, or run `tl.cespgrn` again.")
     return problem, settings
 
 

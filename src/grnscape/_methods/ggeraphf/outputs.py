@@ -20,19 +20,19 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: Fit, counts: Counts
 
     `notes` go into ``uns``. Genes that were not fitted get zero loadings and no module.
     """
-    state, order = fit.state, np.argsort(counts.genes)
+    state, order = fit.state, np.argsort(counts.places)
 
     def by_cell(values: np.ndarray) -> np.ndarray:
         return values.astype(np.float32, copy=False)[np.argsort(counts.cells)]
 
     def by_gene(values: np.ndarray, fill: int = 0) -> np.ndarray:
         everywhere = np.full((adata.n_vars, *values.shape[1:]), fill, np.float32)
-        everywhere[counts.genes] = values
+        everywhere[counts.places] = values
         return everywhere
 
     def by_pair(matrix: sparse.csr_array) -> sparse.csr_matrix:
         pairs = matrix.tocoo()
-        return sparse.csr_matrix((pairs.data, (counts.genes[pairs.row], counts.genes[pairs.col])), (adata.n_vars,) * 2)
+        return sparse.csr_matrix((pairs.data, tuple(counts.places[end] for end in pairs.coords)), (adata.n_vars,) * 2)
 
     n_factors = state.weights.shape[1]
     digest = hashlib.sha256(state.loadings.tobytes() + state.memberships.tobytes())  # a graph may move blocks alone
@@ -45,7 +45,7 @@ def write_factors(adata: AnnData, slots: GgeraphfSlots, fit: Fit, counts: Counts
         "tool": "ggeraphf",
         "format_version": FORMAT_VERSION,
         "fingerprint": fingerprint,
-        "genes": adata.var_names[counts.genes[order]].to_numpy(dtype=object),
+        "genes": counts.names[order].to_numpy(dtype=object),
         "memberships": state.memberships[order].astype(np.float32),
         **fit.report,
         **notes,
