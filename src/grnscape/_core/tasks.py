@@ -2,18 +2,19 @@
 
 import operator
 import pickle
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import joblib
-from threadpoolctl import threadpool_limits
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.checks import require_extra
 from grnscape._core.logs import progress
 
@@ -21,6 +22,8 @@ Task = TypeVar("Task")
 Yielded = TypeVar("Yielded", covariant=True)
 Result = TypeVar("Result")
 Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]
+
+_worker = threading.local()
 
 
 class Tasks(Protocol[Yielded]):
@@ -37,10 +40,16 @@ def count_workers(n_jobs: int | None) -> int:
     return joblib.effective_n_jobs(-1 if n_jobs is None else n_jobs)
 
 
+def checkpoint() -> None:
+    """End the task on this thread if nobody waits for it any more, as after Ctrl-C."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
+
+
 @contextmanager
 def threads(n_workers: int) -> Iterator[Mapper]:
     """Yield a `map` on threads, for many short rounds of tasks. BLAS runs on one thread meanwhile."""
-    with threadpool_limits(1), ThreadPoolExecutor(n_workers) as pool:
+    with _pool(n_workers) as pool:
         yield pool.map if n_workers > 1 else map
 
 
@@ -50,10 +59,10 @@ def run_tasks(
     """Yield ``function(task)`` in order, computed on threads.
 
     `function` must release the GIL (numba's ``nogil``, BLAS). BLAS runs on one thread meanwhile, so cores are not
-    oversubscribed and results do not depend on `n_jobs`. Few tasks are in flight, so Ctrl-C waits for those alone.
+    oversubscribed and results do not depend on `n_jobs`. A task that may take a second calls `checkpoint`.
     """
     workers = count_workers(n_jobs)
-    with threadpool_limits(1), ThreadPoolExecutor(workers) as pool:
+    with _pool(workers) as pool:
         yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * workers, label)
 
 
@@ -76,6 +85,20 @@ def require_client(client: Any) -> None:
     """Refuse anything but a dask client, or None."""
     if client is not None and not isinstance(client, require_extra("distributed", "dask").Client):
         raise TypeError(f"`client` must be a dask.distributed.Client, not {type(client).__name__}.")
+
+
+@contextmanager
+def _pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
+    """Yield threads that an error or Ctrl-C does not wait for. Each ends at its next `checkpoint`."""
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(n_workers, initializer=setattr, initargs=(_worker, "abandoned", abandoned))
+    with one_blas_thread():
+        try:
+            yield pool
+            pool.shutdown()
+        finally:
+            abandoned.set()
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _in_order(submit: Callable[[Task], Future], tasks: Tasks[Task], ahead: int, label: str) -> Iterator[Any]:

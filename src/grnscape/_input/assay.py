@@ -1,6 +1,7 @@
 """Which matrix a tool reads, which of its features are genes, and what they are called."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -74,24 +75,35 @@ class Assay:
         matrix = self.rna.raw.X if self.use_raw else matrix_of(self.rna, self.layer)
         return checked_blocks(matrix, self.label, self.rna.obs_names, self.names, self._columns)
 
+    def head(self, n_cells: int, genes: np.ndarray) -> np.ndarray:
+        """Return the first cells × `genes`, dense. A matrix that cannot be read, such as one with NaN, gives −1."""
+        parts: list[np.ndarray] = []
+        try:
+            for block in self.blocks():
+                parts.append(block[:n_cells, genes].toarray())
+                if (n_cells := n_cells - block.shape[0]) <= 0:
+                    break
+        except ValueError:
+            return np.full((1, 1), -1)
+        return np.vstack(parts)
+
     def named(self) -> AnnData:
         """Return the cells and these genes, without a matrix: for code that matches names against an AnnData."""
         return AnnData(obs=self.rna.obs[[]], var=self.var, uns=dict(self.rna.uns))
 
-    def others(self) -> Iterator[tuple[str, sparse.csr_array]]:
-        """Yield the first block of each other matrix in the data, after the argument that would choose it."""
+    def others(self) -> Iterator["Assay"]:
+        """Yield the data's other matrices."""
         layers = [*layer_names(self.rna), *([] if self.rna.X is None else [None])]
-        choices: list[dict] = [{"layer": name} for name in layers if self.use_raw or name != self.layer]
-        for choice in choices + [{"use_raw": True}] * (self.rna.raw is not None and not self.use_raw):
-            try:
-                block = next(Assay(self.rna, **choice).blocks())
-            except ValueError:  # NaN, as in a layer of velocities
-                continue
-            yield "`{}={!r}`".format(*choice.popitem()), block
+        choices = [(layer, False) for layer in layers] + [(None, True)] * (self.rna.raw is not None)
+        for layer, use_raw in choices:
+            if (layer, use_raw) != (self.layer, self.use_raw):
+                with suppress(ValueError, KeyError):  # `.raw` keeps the names and columns that the data once had
+                    yield Assay(self.rna, layer, use_raw=use_raw, gene_symbols=self.gene_symbols)
 
     def where_counts(self) -> str:
         """Say which argument leads to counts, for a message."""
-        found = " or ".join(argument for argument, block in self.others() if are_counts(block.data))
+        counts = (other for other in self.others() if are_counts(other.head(100, np.arange(len(other.names)))))
+        found = " or ".join("`use_raw=True`" if other.use_raw else f"`layer={other.layer!r}`" for other in counts)
         return f"Pass {found}, which holds counts." if found else "Name a layer of raw counts with `layer=`."
 
     def report(self) -> None:

@@ -10,8 +10,9 @@ from scipy import sparse
 from grnscape._core.compile import compiled
 from grnscape._core.logs import logger
 from grnscape._input.assay import Assay
+from grnscape._input.denoised import require_measured
 from grnscape._input.matrix import are_counts
-from grnscape._input.signed import check_signed
+from grnscape._input.signed import SAMPLE, check_signed
 from grnscape._math.cells import Cells, log_normalise, typical_depth
 from grnscape._math.genes import is_expressed, most_variable, summarise_genes
 
@@ -33,7 +34,6 @@ class Expression:
         self, adata: Assay | AnnData, layer: str | None = None, *, counts: bool | None, undo_normalisation: bool
     ) -> None:
         self._assay = assay = adata if isinstance(adata, Assay) else Assay(adata, layer)
-        self._vouched = counts is False
         self._held = list(assay.blocks()) if len(assay.names) <= MAX_STATE_GENES else None
         self._log_base = 0.0
         self._units: np.ndarray | None = None
@@ -46,6 +46,7 @@ class Expression:
         if counts and self.has_negatives:
             raise ValueError(f"`counts=True`, but {assay.label} has negative values. {assay.where_counts()}")
 
+        self._in_doubt = counts is None and (self.has_negatives or not whole)
         self.depth: np.ndarray | None = None
         """Each cell's total count, or None if the values are not counts."""
         if counts is False or self.has_negatives:
@@ -54,6 +55,7 @@ class Expression:
             for base in LOG_BASES:
                 units = np.concatenate([_count_units(b.data, b.indptr, base) for b in self._stored_blocks()])
                 if np.mean(units < 0) <= 0.01:
+                    self._in_doubt = False
                     if undo_normalisation or not base:
                         self._recover(base, np.abs(units))
                     return
@@ -85,12 +87,14 @@ class Expression:
         return genes, genes | most_variable(summary, MAX_STATE_GENES)
 
     def cells(self, genes: pd.Index, context: np.ndarray, batches: np.ndarray, zeros: str = "tie") -> Cells:
-        """Return the cells, with `genes` to fit in this order, among the masked `context`."""
+        """Return the cells, with `genes` in this order, among the masked `context`. Denoised values are refused."""
         assay, names = self._assay, self._assay.names
         columns = np.flatnonzero(context)[names[context].argsort()]  # by name, so the order of var changes nothing
         cells = Cells(self.columns(columns), names[columns].get_indexer(genes), self.depth, batches)
+        if self._in_doubt:
+            require_measured(assay, names[columns], cells.values[:SAMPLE].toarray())
         if self.has_negatives:
-            check_signed(assay.rna, assay.layer, cells.values, zeros, vouched=self._vouched, use_raw=assay.use_raw)
+            check_signed(assay.rna, assay.layer, cells.values, zeros, vouched=not self._in_doubt, use_raw=assay.use_raw)
         return cells
 
     def columns(self, genes: np.ndarray) -> sparse.csr_array:

@@ -1,5 +1,6 @@
-"""AnnData and MuData behind one door."""
+"""AnnData, MuData and SpatialData behind one door."""
 
+import sys
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
@@ -11,26 +12,47 @@ from anndata import AnnData, ImplicitModificationWarning
 
 if TYPE_CHECKING:
     from mudata import MuData
+    from spatialdata import SpatialData
 
-Data: TypeAlias = Union[AnnData, "MuData"]
+Data: TypeAlias = Union[AnnData, "MuData", "SpatialData"]
 
 
 def modality(data: Data, name: str, argument: str = "rna_mod") -> AnnData:
-    """Return an AnnData itself, or the modality `name` of a MuData."""
+    """Return an AnnData itself, the modality `name` of a MuData, or that table of a SpatialData."""
     if isinstance(data, AnnData):
-        return data
-    from mudata import MuData
+        parts = {name: data}
+    elif _is_a(data, "mudata", "MuData"):
+        parts = data.mod
+    elif _is_a(data, "spatialdata", "SpatialData"):
+        parts = data.tables
+        if name == "rna" and name not in parts and len(parts):
+            name = next(iter(parts)) if len(parts) == 1 else "table" if "table" in parts else name
+    else:
+        raise TypeError(f"`data` must be an AnnData, a MuData or a SpatialData, not {type(data).__name__}.")
+    if name not in parts:
+        raise KeyError(f"No modality {name!r}. Pass one of {list(parts)} as `{argument}`.")
+    adata = parts[name]
+    if not isinstance(adata.obs, pd.DataFrame) or not isinstance(adata.var, pd.DataFrame):
+        raise TypeError(
+            "This AnnData was read lazily, so its annotation and results are on disk. Call `.to_memory()` on it, "
+            "or leave just the matrix on disk with `anndata.read_h5ad(..., backed='r')`."
+        )
+    return adata
 
-    if not isinstance(data, MuData):
-        raise TypeError(f"`data` must be an AnnData or a MuData, not {type(data).__name__}.")
-    if name not in data.mod:
-        raise KeyError(f"No modality {name!r}. Pass one of {list(data.mod)} as `{argument}`.")
-    return data.mod[name]
+
+def annotated(data: Data, rna: AnnData) -> Data:
+    """Return what else may hold columns and maps of the RNA cells: their MuData, or else the RNA itself."""
+    return data if _is_a(data, "mudata", "MuData") else rna
+
+
+def _is_a(data: object, package: str, name: str) -> bool:
+    """Check a type without importing its package, which must be loaded if `data` is one."""
+    return isinstance(data, getattr(sys.modules.get(package), name, ()))
 
 
 def joint_rows(data: Data, rna: AnnData) -> np.ndarray | slice:
     """Return where the RNA cells are among a MuData's own."""
-    if data.obs_names.equals(rna.obs_names):
+    if (data := annotated(data, rna)).obs_names.equals(rna.obs_names):
         return slice(None)
     if not data.obs_names.is_unique or not rna.obs_names.isin(data.obs_names).all():
         raise ValueError(
@@ -43,7 +65,7 @@ def obs_column(data: Data, rna: AnnData, name: str) -> pd.Series:
     """Return a column for the RNA cells, from their own ``obs`` or, joined by name, from the MuData's."""
     if name in rna.obs:
         return rna.obs[name]
-    if name in data.obs:
+    if name in (data := annotated(data, rna)).obs:
         return data.obs[name].iloc[joint_rows(data, rna)]
     raise KeyError(f"No column {name!r} in obs. It has {list(rna.obs.columns.union(data.obs.columns, sort=False))}.")
 
@@ -68,7 +90,7 @@ def obsm_array(data: Data, rna: AnnData, name: str) -> np.ndarray:
     """Return finite coordinates for the RNA cells, from their own ``obsm`` or, joined by name, from the MuData's."""
     if name in rna.obsm:
         values = rna.obsm[name]
-    elif name in data.obsm:
+    elif name in (data := annotated(data, rna)).obsm:
         values = np.asarray(data.obsm[name])[joint_rows(data, rna)]
     else:
         raise KeyError(f"No {name!r} in obsm. It has {list(dict.fromkeys([*rna.obsm, *data.obsm]))}.")
@@ -85,6 +107,7 @@ def obsm_array(data: Data, rna: AnnData, name: str) -> np.ndarray:
 
 def with_cells_of(data: Data, rna: AnnData, values: Any, var: pd.DataFrame, rows: np.ndarray | slice) -> AnnData:
     """Return new `values` of some RNA cells, with copies of their ``obs``, their maps, colours and images."""
+    data = annotated(data, rna)
     obs, obsm, uns = rna.obs, dict(rna.obsm), {**data.uns, **rna.uns}
     if data is not rna:  # muon keeps clusters and embeddings of all modalities on the MuData
         joint = joint_rows(data, rna)
@@ -103,7 +126,11 @@ def with_cells_of(data: Data, rna: AnnData, values: Any, var: pd.DataFrame, rows
 def writable(data: Data, rna_mod: str, copy: bool) -> tuple[Data, AnnData]:
     """Return the object that a tool is to write into, and its RNA."""
     rna = modality(data, rna_mod)
-    if copy:
+    if copy and _is_a(data, "spatialdata", "SpatialData"):  # it has no `copy`, and its images are large and only read
+        elements = {kind: dict(getattr(data, kind)) for kind in ("images", "labels", "points", "shapes")}
+        tables = {name: table.copy() for name, table in data.tables.items()}
+        data = type(data)(**elements, tables=tables, attrs=deepcopy(data.attrs))
+    elif copy:
         data = rna.to_memory(copy=True) if data is rna and rna.isbacked else data.copy()
     require_writable(rna := modality(data, rna_mod))
     return data, rna

@@ -10,7 +10,7 @@ from anndata import AnnData
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
-from grnscape._input.modality import Data
+from grnscape._input.modality import Data, annotated
 from grnscape._io.files import is_file
 from grnscape._io.tables import read_names
 
@@ -114,6 +114,7 @@ def select_cells(cells: Selection | None, data: Data, rna: AnnData) -> np.ndarra
     """Return positions among the RNA cells. Names keep their order."""
     if cells is None:
         return np.arange(rna.n_obs)
+    data = annotated(data, rna)
     if isinstance(cells, str) and cells not in rna.obs:
         cells = [cells] if cells in rna.obs_names else data.obs.get(cells, cells)
     if data is not rna and isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells) == "boolean":

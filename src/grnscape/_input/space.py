@@ -1,15 +1,14 @@
 """The coordinates that the kernel is built on, and the slides that it must not cross."""
 
-import itertools
-
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from grnscape._core.checks import require_choice, show
-from grnscape._input.modality import Data, obs_column, obsm_array
-
-SLIDE_COLUMNS = ("library_id", "slice", "section")
+from grnscape._core.logs import logger
+from grnscape._input.design import read_codes
+from grnscape._input.modality import Data, annotated, obs_column, obsm_array
+from grnscape._input.slides import Overlap, overlapping_slides
 
 
 def choose_kernel(data: Data, rna: AnnData, kernel: str, use_rep: str | None, spatial_key: str) -> str:
@@ -19,36 +18,59 @@ def choose_kernel(data: Data, rna: AnnData, kernel: str, use_rep: str | None, sp
         raise ValueError("`use_rep` is for the expression kernel. Name the positions with `spatial_key`.")
     if kernel != "auto":
         return kernel
-    has_positions = spatial_key != "spatial" or spatial_key in rna.obsm or spatial_key in data.obsm
+    has_positions = spatial_key != "spatial" or spatial_key in rna.obsm or spatial_key in annotated(data, rna).obsm
+    if not has_positions and use_rep is None and "spatialdata_attrs" in rna.uns:
+        logger.warning("The table has no obsm['spatial'], so positions are not used. See `spatialdata.get_centroids`.")
     return "spatial" if has_positions and use_rep is None else "expression"
 
 
 def read_positions(data: Data, rna: AnnData, spatial_key: str, library_key: str | None) -> np.ndarray:
     """Return the cells' positions, refusing slides that lie on top of one another with no `library_key`."""
-    positions = obsm_array(data, rna, spatial_key)
+    positions, columns = obsm_array(data, rna, spatial_key), _columns(data, rna)
     if library_key is not None:
+        _warn_within_slides(positions, read_codes(data, rna, library_key), columns, library_key)
         return positions
-    libraries = [name for name, entry in rna.uns.get("spatial", {}).items() if isinstance(entry, dict)]
-    columns = {name: obs_column(data, rna, name) for name in dict.fromkeys([*rna.obs, *data.obs])}
-    naming = [name for name, column in columns.items() if libraries and set(map(str, column.unique())) <= {*libraries}]
-    if len(libraries) > 1 and not naming:
+    known = list(library_columns(data, rna))
+    if len(names := libraries(rna)) > 1 and not known:
         raise ValueError(
-            f"uns['spatial'] names several slides ({show(libraries)}), whose positions may overlap. "
+            f"uns['spatial'] names several slides ({show(names)}), whose positions may overlap. "
             "Pass the obs column that tells them apart as `library_key`."
         )
-    for name in [*naming, *(name for name in SLIDE_COLUMNS if name in columns)]:
-        if pair := _overlapping_slides(positions, columns[name]):
+    region_key = rna.uns.get("spatialdata_attrs", {}).get("region_key")
+    if found := list(overlapping_slides(positions, columns, known, region_key)):
+        overlap, name, pair = max(found, key=lambda each: (each[0], columns[each[1]].nunique()))
+        fact = f"{show(pair)} in obs[{name!r}] overlap in obsm[{spatial_key!r}]"
+        if overlap > Overlap.POSSIBLE:
             raise ValueError(
-                f"The slides {show(pair)} in obs[{name!r}] overlap in obsm[{spatial_key!r}]. "
-                f"Pass `library_key={name!r}` or, if they are parts of one tissue, rename that column."
+                f"The slides {fact}. Pass `library_key={name!r}` or, if they are parts of one tissue, a `library_key` "
+                "that gives all cells one label."
             )
+        logger.warning("%s, and are taken for one tissue. If they are slides, pass `library_key=%r`.", fact, name)
     return positions
 
 
-def _overlapping_slides(positions: np.ndarray, slides: pd.Series) -> tuple[object, object] | None:
-    grouped = pd.DataFrame(positions).groupby(slides.to_numpy())
-    low, high = grouped.min(), grouped.max()
-    for a, b in itertools.combinations(range(len(low)), 2):
-        if (low.to_numpy()[[a, b]].max(axis=0) <= high.to_numpy()[[a, b]].min(axis=0)).all():
-            return low.index[a], low.index[b]
-    return None
+def libraries(rna: AnnData) -> dict[str, dict]:
+    """Return each slide's entry of ``uns["spatial"]``, as scanpy and squidpy store it."""
+    return {name: entry for name, entry in rna.uns.get("spatial", {}).items() if isinstance(entry, dict)}
+
+
+def library_columns(data: Data, rna: AnnData) -> dict[str, pd.Series]:
+    """Return the columns that name each cell's entry of ``uns["spatial"]``."""
+    if not (names := {*libraries(rna)}):
+        return {}
+    return {name: column for name, column in _columns(data, rna).items() if {*map(str, column.unique())} <= names}
+
+
+def _columns(data: Data, rna: AnnData) -> dict[str, pd.Series]:
+    return {name: obs_column(data, rna, name) for name in dict.fromkeys([*rna.obs, *annotated(data, rna).obs])}
+
+
+def _warn_within_slides(positions: np.ndarray, slides: np.ndarray, columns: dict[str, pd.Series], key: str) -> None:
+    """Warn if `key` is too coarse, as a condition with several slides is. Its largest group stands for all."""
+    rows = slides == np.bincount(slides).argmax()
+    for overlap, name, pair in overlapping_slides(positions[rows], {n: c[rows] for n, c in columns.items()}):
+        if overlap is Overlap.SURE:
+            logger.warning(
+                "%s in obs[%r] overlap, and `library_key=%r` takes them for one slide.", show(pair), name, key
+            )
+            return

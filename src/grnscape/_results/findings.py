@@ -9,7 +9,7 @@ from anndata import AnnData
 from numpy.typing import ArrayLike
 
 from grnscape._input.design import read_labels, read_time
-from grnscape._input.modality import Data, store
+from grnscape._input.modality import Data, annotated, store
 from grnscape._results.slots import (
     FORMAT_VERSION,
     FindingSlots,
@@ -129,7 +129,7 @@ def _digest_labels(data: Data, adata: AnnData, params: dict) -> dict[str, str]:
     return {
         f"{name}_digest": _digest(pd.util.hash_pandas_object(pd.Series(read(data, adata, column), adata.obs_names)))
         for name, read in readers.items()
-        if (column := params.get(name, "spatial")) in (*adata.obs, *data.obs) and column != "spatial"
+        if (column := params.get(name, "spatial")) in (*adata.obs, *annotated(data, adata).obs) and column != "spatial"
     }
 
 

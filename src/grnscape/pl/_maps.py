@@ -10,8 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from scipy.spatial import KDTree
 
-from grnscape._input.modality import Data, obs_groups, obsm_array
-from grnscape._input.space import read_positions
+from grnscape._input.modality import Data, annotated, obs_groups, obsm_array
+from grnscape._input.space import libraries, library_columns, read_positions
 from grnscape.pl._canvas import DIVERGING, Feature, colour_bar, literal, panels, size_in_points
 
 MOST_DOTS = 30_000
@@ -24,7 +24,7 @@ def on_embedding(
     data: Data, rna: AnnData, features: list[Feature], *, basis: str, ax: Axes | None, library_key: str | None = None
 ) -> list[Axes]:
     """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``, or on slides."""
-    name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *data.obsm} or basis == "umap" else basis
+    name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *annotated(data, rna).obsm} or basis == "umap" else basis
     if name == "spatial" or library_key is not None:
         return in_space(data, rna, features, spatial_key=name, library_key=library_key, dimensions=[0, 1], ax=ax)
     points = obsm_array(data, rna, name)[:, :2]
@@ -75,7 +75,7 @@ def in_space(
         projection="3d" if solid else None,
     )
     for panel, (feature, slide) in zip(axes, grid, strict=True):
-        tissue = None if solid or spatial_key != "spatial" else _tissue(rna, slide)
+        tissue = None if solid or spatial_key != "spatial" else _tissue(data, rna, slide, slides[slide])
         _draw_slide(panel, positions[slides[slide]], feature, slides[slide], tissue)
         place = f"{library_key} {slide}" if slide.isdigit() else slide
         panel.set_title(literal(f"{feature.title}, {place}" if place else feature.title))
@@ -113,10 +113,15 @@ def _uncovered(points: np.ndarray) -> tuple[np.ndarray, float]:
     return order[is_first], 1 / grid
 
 
-def _tissue(rna: AnnData, slide: str) -> tuple[np.ndarray, float] | None:
-    """Return a slide's image, as scanpy and squidpy store it, and its pixels per unit of position."""
-    libraries = {name: entry for name, entry in rna.uns.get("spatial", {}).items() if isinstance(entry, dict)}
-    library = next(iter(libraries.values())) if len(libraries) == 1 and not slide else libraries.get(slide, {})
+def _tissue(data: Data, rna: AnnData, slide: str, cells: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """Return the image of the slide that these cells lie on, and its pixels per unit of position."""
+    entries = libraries(rna)
+    named = [
+        str(own.iloc[0]) for column in library_columns(data, rna).values() if (own := column.iloc[cells]).nunique() == 1
+    ]
+    if len(entries) == 1 and not slide:
+        named += entries
+    library = next((entries[name] for name in (slide, *named) if name in entries), {})
     for resolution in ("hires", "lowres"):
         if resolution in library.get("images", {}):
             return library["images"][resolution], library["scalefactors"][f"tissue_{resolution}_scalef"]
@@ -126,7 +131,10 @@ def _tissue(rna: AnnData, slide: str) -> tuple[np.ndarray, float] | None:
 def _draw_slide(
     ax: Axes, points: np.ndarray, feature: Feature, cells: np.ndarray, tissue: tuple[np.ndarray, float] | None
 ) -> None:
-    """Draw dots that leave an image visible between them. Without one, a few spots touch and many merge."""
+    """Draw dots that leave an image visible between them. Without one, a few spots touch and many merge.
+
+    The y axis points down, as in an image, and as scanpy and squidpy draw it with or without one.
+    """
     points = points if tissue is None else points * tissue[1]
     extent, centre = _extent(points), (points.min(axis=0) + points.max(axis=0)) / 2
     fourth_nearest = KDTree(points).query(points[:: 1 + len(points) // 1000], [min(5, len(points))])[0]
@@ -140,7 +148,7 @@ def _draw_slide(
         if tissue is not None:
             ax.imshow(tissue[0], cmap="gray", alpha=0.6)
         (left, low), (right, high) = centre - view / 2, centre + view / 2
-        ax.set(xlim=(left, right), ylim=(low, high) if tissue is None else (high, low), aspect="equal", anchor="N")
+        ax.set(xlim=(left, right), ylim=(high, low), aspect="equal", anchor="N")
         fill = 0.75 if tissue is not None else 1.0 if len(points) < MOST_SPOTS else 1.45
         diameter = fill * spacing * (size_in_points(ax) / view).min()
     _colour_cells(ax, points, feature, cells, diameter)

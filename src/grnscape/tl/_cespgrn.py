@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.checks import require_choice
 from grnscape._core.logs import logger
 from grnscape._input.assay import Assay
@@ -21,6 +22,7 @@ from grnscape._methods.cespgrn.settings import PRESETS
 from grnscape._results.slots import CespgrnSlots, require_free_key
 
 
+@one_blas_thread()
 def cespgrn(
     data: Data,
     *,

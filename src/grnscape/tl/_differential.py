@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.logs import logger
 from grnscape._input.modality import Data, writable
 from grnscape._methods.edge_tests.contrast import (
@@ -18,6 +19,7 @@ from grnscape._results.findings import finding_key, write_finding
 from grnscape._results.networks import Networks
 
 
+@one_blas_thread()
 def differential(
     data: Data,
     groupby: str,

@@ -7,7 +7,7 @@ import numpy as np
 from grnscape._core.tasks import count_workers
 from grnscape._input.assay import Assay
 from grnscape._input.design import read_batches
-from grnscape._input.modality import Data, modality, writable
+from grnscape._input.modality import Data, annotated, modality, writable
 from grnscape._input.names import match_names
 from grnscape._methods.ggeraphf.inputs import fitted_state, genes_in_var, read_counts
 from grnscape._methods.ggeraphf.model import Model
@@ -83,7 +83,10 @@ def project(
         gene_symbols = column
     assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols, fitted=fitted.result["genes"])
     shared = match_names(fitted.genes[fitted.modules >= 0], assay.var, "reference", partial=True)
-    if batch_key is None and (column := fitted.result["params"].get("batch_key")) in (*rna.obs, *data.obs):
+    if batch_key is None and (column := fitted.result["params"].get("batch_key")) in (
+        *rna.obs,
+        *annotated(data, rna).obs,
+    ):
         batch_key = column
     batches = read_batches(data, rna, batch_key)
     counts = read_counts(assay, shared & genes_in_var(assay, None), fractional=fractional)

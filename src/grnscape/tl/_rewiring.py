@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._input.modality import Data, writable
 from grnscape._methods.edge_tests.design_inputs import read_paths
 from grnscape._methods.edge_tests.inputs import read_observations
@@ -11,6 +12,7 @@ from grnscape._results.findings import finding_key, write_finding
 from grnscape._results.networks import Networks
 
 
+@one_blas_thread()
 def rewiring(
     data: Data,
     *,

@@ -4,6 +4,7 @@ from numbers import Integral
 
 import numpy as np
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.logs import progress
 from grnscape._input.modality import Data, writable
 from grnscape._input.names import Selection, select_cells
@@ -15,6 +16,7 @@ from grnscape._results.networks import COLUMNS
 from grnscape._results.slots import Slots
 
 
+@one_blas_thread()
 def stability(
     data: Data,
     *,

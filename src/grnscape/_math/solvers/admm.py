@@ -4,6 +4,7 @@ import math
 
 import torch
 
+from grnscape._core.tasks import checkpoint
 from grnscape._math.solvers.descent import tolerance_for
 
 MAX_ITERATIONS = 2000
@@ -27,6 +28,7 @@ def admm(correlation: torch.Tensor, lasso: torch.Tensor, ridge: torch.Tensor) ->
     sparse, step = result.clone(), (STEP_PER_PENALTY * typical).clamp(0.05, 20)
     running, tolerance = torch.arange(len(result), device=result.device), tolerance_for(result.shape[1])
     for iteration in range(1, MAX_ITERATIONS + 1):
+        checkpoint()
         dense = _likelihood_step(torch.addcmul(dual + correlation, step, sparse, value=-1), step)
         pull = dual.addcmul_(step, sparse.lerp(dense, OVER_RELAXATION))
         previous, sparse = sparse, (pull - pull.clamp(-lasso, lasso)).div_(step.add(ridge, alpha=2))

@@ -9,11 +9,13 @@ import numpy as np
 from numba import njit
 
 from grnscape._core.compile import compiled
+from grnscape._core.tasks import checkpoint
 
 TOLERANCE = 1e-3
 TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
 MAX_SWEEPS = 500
 MAX_PASSES = 1000
+STEPS_PER_CALL = 20_000_000  # compiled code cannot be interrupted, and a sweep takes about genes³ steps
 HASTE = 0.2
 DIAGONAL_SLACK = 0.1  # a column goes on while its θ is further than this share from 1 / residual
 
@@ -61,16 +63,20 @@ def _descend(
     diagonal: np.ndarray,
     tolerance: float,
     haste: float,
-) -> bool:
-    """Sweep over the genes, in place, until no slope moves by `tolerance`. Return whether that happened.
+    n_sweeps: int,
+    state: np.uint64,
+) -> tuple[float, np.uint64]:
+    """Sweep over the genes, in place, until no slope moves by `tolerance`, or `n_sweeps` times.
+
+    Return the last sweep's largest move, which is infinite if it diverged, and the next `state` of the shuffle.
 
     Row g of `slopes` regresses gene g on the others, and `diagonal` is that of Θ. A column is left once its steps
     have shrunk to `haste` times its first, since the other columns are about to move too.
     """
     n_genes, zero = len(diagonal), np.float32(0)
-    variances, state = np.diag(covariance), np.uint64(1)
+    variances = np.diag(covariance)
     fitted, gains, active = np.empty_like(diagonal), np.empty_like(diagonal), np.empty(n_genes, np.uint32)
-    for _ in range(MAX_SWEEPS):
+    for _ in range(n_sweeps):
         moved = 0.0
         for gene in range(n_genes):
             _fill_gains(gains, variances, ridge, diagonal, gene)
@@ -113,7 +119,7 @@ def _descend(
                     stiffness += ridge[gene, k] * slopes[gene, k] ** 2
                 best = _next_diagonal(diagonal[gene], residual, 4 * float(stiffness))
                 if not np.isfinite(best):
-                    return False
+                    return np.inf, state
                 diagonal[gene] = best
                 if abs(best * residual - 1) < DIAGONAL_SLACK:
                     break
@@ -126,8 +132,19 @@ def _descend(
             for k in range(n_genes):
                 covariance[k, gene] = fitted[k]
         if moved < tolerance:
-            return True
-    return False
+            break
+    return moved, state
+
+
+def _converge(*problem: np.ndarray, tolerance: float, haste: float) -> bool:
+    """Descend a few sweeps at a time, so that Ctrl-C is heard. Return whether it converged."""
+    n_sweeps, state = min(1 + STEPS_PER_CALL // len(problem[0]) ** 3, MAX_SWEEPS), 1
+    for done in range(0, MAX_SWEEPS, n_sweeps):
+        checkpoint()
+        moved, state = _descend(*problem, tolerance, haste, min(n_sweeps, MAX_SWEEPS - done), np.uint64(state))
+        if not tolerance <= moved < np.inf:
+            break
+    return moved < tolerance
 
 
 def tolerance_for(n_genes: int) -> float:
@@ -154,7 +171,8 @@ class Solver:
                 self.slack = -np.min(lasso, where=~np.eye(len(lasso), dtype=bool), initial=1) * correlation
             np.fill_diagonal(self.slack, lasso.diagonal())
             covariance, tolerance = correlation + self.slack, self.tolerance if haste else self.tolerance / 10
-            converged = _descend(correlation, lasso, ridge, covariance, self.slopes, self.diagonal, tolerance, haste)
+            problem = correlation, lasso, ridge, covariance, self.slopes, self.diagonal
+            converged = _converge(*problem, tolerance=tolerance, haste=haste)
             self.slack = covariance - correlation if converged else None
             if converged:
                 break

@@ -3,6 +3,7 @@
 import numpy as np
 
 from grnscape._core.compile import compiled
+from grnscape._core.tasks import checkpoint
 from grnscape._math.cells import groups
 
 GUARD = 1e-12  # the published program adds this to τ's denominator
@@ -50,6 +51,7 @@ def _add_concordance(concordance: np.ndarray, values: np.ndarray, weights: np.nd
     signs = np.empty((PAIRS_PER_PRODUCT + len(values), values.shape[1]), np.float32)
     cell = 1
     while cell < len(values):
+        checkpoint()
         cell, filled = _fill_signs(signs, values, weights, cell, drop_zeros)
         concordance += signs[:filled].T @ signs[:filled]
 

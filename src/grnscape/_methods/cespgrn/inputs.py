@@ -11,7 +11,7 @@ from grnscape._core.tasks import count_workers
 from grnscape._input.assay import Assay
 from grnscape._input.design import read_codes
 from grnscape._input.expression import Expression
-from grnscape._input.modality import Data, obsm_array
+from grnscape._input.modality import Data, annotated, obsm_array
 from grnscape._input.names import Selection
 from grnscape._input.space import read_positions
 from grnscape._math.cells import Cells
@@ -70,7 +70,7 @@ def read_problem(
         raise ValueError(f"A correlation needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
     chosen = None if genes is None else assay.select(genes, "genes")
     is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
-    knowledge = read_knowledge(data, assay.named(), is_tf, prior, sources.atac_mod)
+    knowledge = read_knowledge(annotated(data, rna), assay.named(), is_tf, prior, sources.atac_mod)
     slides, batches = (read_codes(data, rna, key) for key in (sources.library_key, sources.batch_key))
     spatial = sources.kernel == "spatial"
     coordinates = None
