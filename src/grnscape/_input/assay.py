@@ -40,13 +40,13 @@ class Assay:
         self._columns = np.flatnonzero(are_genes(self._features))
         var = self._features.iloc[self._columns]
         require_unique(var.index)
-        self._ids = self._symbols = names = var.index
+        self.ids = self._symbols = names = var.index
         if gene_symbols is not None:
             self._symbols = _symbols(var, gene_symbols)
-            qualified = self._symbols + "_" + self._ids  # a name that was fitted stays when its twin is dropped
+            qualified = self._symbols + "_" + self.ids  # a name that was fitted stays when its twin is dropped
             names = self._symbols.where(~(self._symbols.duplicated(keep=False) | qualified.isin(fitted)), qualified)
         self.var, self.names = var.set_axis(names), names
-        self.places = _places(rna, self._ids, names) if use_raw else self._columns
+        self.places = _places(rna, self.ids, names) if use_raw else self._columns
         """Each gene's position in the data's own ``var``, or −1 if ``.raw`` alone has it."""
 
     @classmethod
@@ -68,7 +68,7 @@ class Assay:
             mask = np.asarray(selection)
             if mask.dtype == bool and mask.shape == (self.rna.n_vars,):
                 selection = np.append(mask, False)[self.places]
-        return select(selection, self.var, argument, partial=partial, aliases=[self._ids, self._symbols])
+        return select(selection, self.var, argument, partial=partial, aliases=[self.ids, self._symbols])
 
     def blocks(self) -> Iterator[sparse.csr_array]:
         """Yield cells × genes as float32 CSR blocks of cells."""
@@ -87,9 +87,11 @@ class Assay:
             return np.full((1, 1), -1)
         return np.vstack(parts)
 
-    def named(self) -> AnnData:
-        """Return the cells and these genes, without a matrix: for code that matches names against an AnnData."""
-        return AnnData(obs=self.rna.obs[[]], var=self.var, uns=dict(self.rna.uns))
+    def named(self, *, by_id: bool = False) -> AnnData:
+        """Return the cells and these genes without a matrix, for code that matches names against an AnnData."""
+        return AnnData(
+            obs=self.rna.obs[[]], var=self.var.set_axis(self.ids if by_id else self.names), uns={**self.rna.uns}
+        )
 
     def others(self) -> Iterator["Assay"]:
         """Yield the data's other matrices."""
@@ -110,6 +112,14 @@ class Assay:
         """Warn of the features that are left out."""
         if len(others := self._features.index.delete(self._columns)):
             logger.warning("Left out %d features that are not genes: %s.", len(others), show(others, 3))
+
+
+def names_in_result(rna: AnnData, result: Mapping[str, Any]) -> pd.Index:
+    """Return the name that a stored `result` has for each row of ``var``, and "" for what is not a gene."""
+    column, names = result["params"].get("gene_symbols"), np.full(rna.n_vars, "", object)
+    assay = Assay(rna, gene_symbols=column if column in rna.var else None, fitted=result["genes"])
+    names[assay.places] = assay.names
+    return pd.Index(names, dtype=object)
 
 
 def _raw_features(rna: AnnData) -> pd.DataFrame:

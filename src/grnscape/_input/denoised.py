@@ -8,7 +8,7 @@ from grnscape._input.assay import Assay
 from grnscape._input.signed import FEWEST_GENES, has_ties
 
 SPARSE = 0.2  # with this share of zeros, their order would decide the ranks
-FILLED = 0.3
+FILLED = 0.15
 FILLED_SPLICED = 0.9  # a part of the counts has zeros where the whole has none
 MOST_GENES = 300
 LEAST_NOISE = 0.05  # SERGIO's noise-free simulation and Drosophila's smooth atlas have 0.15 and 0.22

@@ -38,7 +38,10 @@ def spelling_hint(names: pd.Index, table: pd.DataFrame) -> str:
         return f"In another case they would match {show(alike)}; case is never folded, so rename them."
     for column in table.columns:
         if table[column].isin(names).any() and table[column].nunique() > len(table) / 2:
-            return f"They match the column {column!r}. For genes, fit with `gene_symbols={column!r}`."
+            return (
+                f"They match the column {column!r}. Fit genes with `gene_symbols={column!r}`, or make that the index "
+                "after `.astype(str)`."
+            )
     return f"Its names are like {show(table.index[:3])}."
 
 

@@ -11,7 +11,7 @@ SAMPLE = 2000
 TIED = 0.01
 FEWEST_GENES = 15
 SPARSEST = 50
-FALSE_CORRELATION = 0.15
+FALSE_CORRELATION = 0.1
 
 
 def check_signed(
@@ -48,5 +48,6 @@ def _orders_zeros(values: np.ndarray) -> bool:
     if values.shape[1] < FEWEST_GENES:
         return False
     sparsest = values[:, np.argsort(-skew(values), kind="stable")[: min(SPARSEST, values.shape[1] // 2)]]
-    in_rank, in_value = (np.abs(np.corrcoef(each.T)).mean() for each in (rankdata(sparsest, axis=0), sparsest))
+    pairs = np.triu_indices(sparsest.shape[1], 1)
+    in_rank, in_value = (np.abs(np.corrcoef(each.T)[pairs]).mean() for each in (rankdata(sparsest, axis=0), sparsest))
     return bool(in_rank - in_value > FALSE_CORRELATION and in_rank > 3 * in_value)

@@ -113,9 +113,8 @@ class _Neighbours:
         """Whether cells that come close share a label far less often than other neighbours do."""
         across, close = self._compare(codes)
         is_close = self.distances <= close
-        if is_close.all():
-            return False
-        found, total, usual = (is_close & ~across).sum(), is_close.sum(), 1 - across[~is_close].mean()
+        usual = np.sum((np.bincount(codes) / len(codes)) ** 2) if is_close.all() else 1 - across[~is_close].mean()
+        found, total = (is_close & ~across).sum(), is_close.sum()
         return bool(found < SCARCE * usual * total and bdtr(found // 2, total // 2, usual) < CHANCE)
 
     def _compare(self, codes: np.ndarray) -> tuple[np.ndarray, float]:

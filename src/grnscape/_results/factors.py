@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.checks import show
-from grnscape._input.assay import Assay
+from grnscape._input.assay import Assay, names_in_result
 from grnscape._input.expression import expression_levels
 from grnscape._results.slots import GgeraphfSlots, is_result, stored_result
 
@@ -48,11 +48,7 @@ class Factors:
     @cached_property
     def genes(self) -> pd.Index:
         """The name that results give to each row of ``var``, and "" to what is not a gene."""
-        var, column = self.adata.var, self.result["params"].get("gene_symbols")
-        assay = Assay(self.adata, gene_symbols=column if column in var else None, fitted=self.result["genes"])
-        names = np.full(len(var), "", object)
-        names[assay.places] = assay.names
-        return pd.Index(names, dtype=object)
+        return names_in_result(self.adata, self.result)
 
     def levels(self, genes: pd.Index, layer: str | None) -> sparse.csr_array:
         """Return the expression of cells × `genes`, as fitted or from another `layer`. Counts are log-normalised."""

@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
+from grnscape._input.assay import Assay
 from grnscape._input.matrix import matrix_name, row_blocks
 from grnscape._input.modality import Data, modality, obs_column
 from grnscape._input.names import match_names
@@ -21,6 +22,7 @@ def evidence(
     *,
     groupby: str | None = None,
     layer: str | None = None,
+    gene_symbols: str | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
 ) -> pd.DataFrame:
@@ -38,6 +40,8 @@ def evidence(
         A column of ``obs``, to see in which groups of cells each peak is open.
     layer
         The ATAC layer in which a value above 0 means open. By default ``X``.
+    gene_symbols
+        The column of the RNA's ``var`` that `source` and `target` come from, instead of ``var_names``.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -61,8 +65,12 @@ def evidence(
     ['tf', 'gene', 'peak', 'distance', 'open', 'open_A', 'open_B']
     """
     rna, atac = modality(data, rna_mod), modality(data, atac_mod, "atac_mod")
+    asked = {source: source, target: target}
     if rna is not atac:
-        match_names([source, target], rna.var, "source, target", partial=False)
+        assay = Assay(rna, gene_symbols=gene_symbols)
+        match_names(asked, assay.var, "source, target", partial=False)
+        ids = assay.ids[assay.names.get_indexer([source, target])]
+        asked, (source, target) = dict(zip(ids, (source, target), strict=True)), ids
     elif source in atac.var_names:
         raise TypeError("This AnnData holds genes, not peaks. Pass the MuData.")
     links = read_links(atac, among=[source, target])
@@ -80,7 +88,7 @@ def evidence(
     if groupby is not None:
         for group, cells in is_open.groupby(pd.Categorical(_atac_groups(data, rna, atac, groupby)), observed=True):
             found[f"open_{group}"] = cells.mean().to_numpy()
-    return found
+    return found.replace({"tf": asked, "gene": asked})
 
 
 def _atac_groups(data: Data, rna: AnnData, atac: AnnData, column: str) -> pd.Series:

@@ -66,7 +66,8 @@ def cespgrn(
     Parameters
     ----------
     data
-        AnnData, or MuData with RNA and perhaps linked ATAC.
+        AnnData, SpatialData, or MuData with RNA and perhaps linked ATAC. Peaks and antibodies among the genes are left
+        out.
     genes
         The genes to fit: names, a file of names, a mask, or a boolean column of ``var``. By default, all of a panel of
         up to 500; of a larger one, the 500 most variable and the expressed `tfs`.
@@ -82,7 +83,7 @@ def cespgrn(
     counts
         Whether the values are counts, which are normalised by depth over all genes. By default, whole numbers are, and
         so are values too large to be logarithms. Pass True for fractional counts, as after ambient-RNA correction,
-        and False to rank the values just as they are.
+        and False to rank the values just as they are. Otherwise denoised or regressed values are refused.
     kernel
         Whether cells borrow from those alike in expression or near in space. "auto" takes space if there are
         positions and no `use_rep`.
@@ -132,7 +133,7 @@ def cespgrn(
     key_added
         The name of the result.
     rna_mod, atac_mod
-        The modalities of a MuData.
+        The modalities of a MuData. `rna_mod` also names a SpatialData's table, if it has several.
     n_jobs
         Number of threads; all cores by default. It does not change the result.
     rng

@@ -70,7 +70,8 @@ def read_problem(
         raise ValueError(f"A correlation needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
     chosen = None if genes is None else assay.select(genes, "genes")
     is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
-    knowledge = read_knowledge(annotated(data, rna), assay.named(), is_tf, prior, sources.atac_mod)
+    by_links = isinstance(prior, str) and prior == "auto"  # which name genes as ``var_names`` does
+    knowledge = read_knowledge(annotated(data, rna), assay.named(by_id=by_links), is_tf, prior, sources.atac_mod)
     slides, batches = (read_codes(data, rna, key) for key in (sources.library_key, sources.batch_key))
     spatial = sources.kernel == "spatial"
     coordinates = None
