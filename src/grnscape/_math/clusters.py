@@ -1,5 +1,6 @@
 """Clusters of cells within which a gene's mean counts as constant, and the types that they fall into."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,12 +47,13 @@ def divide(states: States, scores: np.ndarray, depth: np.ndarray) -> Cluster:
     def grow(rows: np.ndarray) -> Cluster:
         if len(rows) < tuning.SMALLEST_GROUP:
             return Cluster(rows)
-        side, explained = _halve(states.overall[rows])
-        gap, bell = explained >= tuning.GAP, abs(explained - GAUSSIAN_SHARE) < tuning.BELL
-        if gap or (explained and len(rows) >= smallest and (not bell or _moves(states.outside[rows], side))):
-            halves = grow(rows[side]), grow(rows[~side])
-            if any(half.halves for half in halves) or _differ(scores[rows], depth[rows], side):
-                return Cluster(rows, halves, gap)
+        for side, explained in _halvings(states.overall[rows], tuning.AXES_TRIED if len(rows) >= smallest else 1):
+            gap, bell = explained >= tuning.GAP, abs(explained - GAUSSIAN_SHARE) < tuning.BELL
+            if gap or (explained and len(rows) >= smallest and (not bell or _moves(states.outside[rows], side))):
+                halves = grow(rows[side]), grow(rows[~side])
+                if any(half.halves for half in halves) or _differ(scores[rows], depth[rows], side):
+                    return Cluster(rows, halves, gap)
+                break
         return Cluster(rows)
 
     return grow(np.arange(len(scores)))
@@ -83,10 +85,16 @@ def intermixed_types(tree: Cluster, positions: np.ndarray) -> list[np.ndarray]:
     return [*types[len(few) :], np.concatenate([largest, *few])]
 
 
+def _halvings(points: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, float]]:
+    """Halve the points along their widest axis, and then without it, as types may lie across a bell-shaped one."""
+    points = points - points.mean(axis=0)
+    points = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, ::-1]
+    return (_halve(points[:, axis:]) for axis in range(min(count, points.shape[1])))
+
+
 def _halve(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Return the sides of two-means, and the share of variance that they explain along the line between the means."""
-    points = points - points.mean(axis=0)
-    side = points @ np.linalg.eigh(points.T @ points).eigenvectors[:, -1] > 0
+    side = points[:, 0] > 0
     for _ in range(2 * tuning.LLOYD_STEPS):
         if side.all() or not side.any():
             return side, 0.0

@@ -40,7 +40,7 @@ def gene_scores(cells: Cells, n_jobs: int | None) -> np.ndarray:
 
 
 def depth_covariates(cells: Cells) -> np.ndarray:
-    """Return cells × 2: the normal score of depth, and its square.
+    """Return cells × 3: the normal score of depth, its square, and the root of depth, which rare genes follow far up.
 
     Without counts, the number of genes detected stands in for depth, unless nearly all are detected.
     """
@@ -51,10 +51,10 @@ def depth_covariates(cells: Cells) -> np.ndarray:
         if detected.sum() > 0.8 * np.prod(values.shape):
             return np.zeros((len(cells), 0), np.float32)
         depth = sparse.csr_array((detected, values.indices, values.indptr), shape=values.shape).sum(axis=1)
-    covariates = np.empty((len(cells), 2), np.float32)
+    covariates = np.empty((len(cells), 3), np.float32)
     for rows in groups(cells.batches):
-        score = normal_scores(depth[rows])
-        covariates[rows] = np.column_stack([score, score**2 - np.mean(score**2)])
+        score, root = normal_scores(depth[rows]), np.sqrt(depth[rows] / max(depth[rows].mean(), 1e-12))
+        covariates[rows] = np.column_stack([score, score**2 - np.mean(score**2), root - root.mean()])
     return covariates
 
 

@@ -12,6 +12,7 @@ SMALLEST_GROUP = 20  # up to this many cells are too few to stand alone, and joi
 NEAR = 40  # cells behind a gene's local level, and in the narrowest kernel
 NEIGHBOURHOOD = 200  # cells behind a local mean or a peak's openness
 MAX_CLUSTERS = 64
+AXES_TRIED = 4
 GAP = 0.8  # the share of variance that a split explains: 0.64 for a Gaussian, 0.75 for an even spread, more at a gap
 BELL = 0.06  # within this much of a Gaussian's share, an axis is bell-shaped
 
@@ -35,8 +36,9 @@ FULL_DETECTION = 0.1  # and where it is seen in less than this share of cells
 OFF = 0.3  # what is below this share of its usual size is off
 FALSE_DISCOVERY_RATE = 0.05
 DIRECT_ERRORS = 4.5  # a direct weight that with its penalty makes this many standard errors speaks for itself,
-DOUBT = 2.5  # and any other edge must exceed what other regulators explain by this many times that amount
+DOUBT = 3.5  # and any other edge must exceed what other regulators explain by this many times that amount
 
 # Priors
 FULL_TRUST = 5  # links are trusted fully if their pairs are this many times stronger,
+FULL_COVER = 0.7  # and hold this share of the strong pairs,
 FULL_RELIEF = 0.001  # and then have this share of the others' penalty

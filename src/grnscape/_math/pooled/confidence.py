@@ -31,7 +31,10 @@ def pooled_qvalues(
     direct = np.sign(correlation) * model.weights[pairs]
     in_doubt = (direct <= 0) | (direct + penalty[pairs] < tuning.DIRECT_ERRORS * error)
     excess = np.abs(correlation) - np.maximum(np.sign(correlation) * ways + in_doubt * tuning.DOUBT * np.abs(ways), 0)
-    z = np.maximum(np.nanmax(excess, axis=0), 0) / error
+    # In a tight group no edge stands out from the others, but a gene that is correlated has at least its strongest.
+    best = np.abs(model.weights * prior.with_tf).max(axis=1)
+    leads = (direct > 0) & (direct >= np.minimum(best[pairs[0]], best[pairs[1]]))
+    z = np.where(leads, np.abs(correlation), np.maximum(np.nanmax(excess, axis=0), 0)) / error
     return shared_qvalues(2 * ndtr(-z.astype(float)) * promise[pairs].mean() / promise[pairs], share=1 / 2)
 
 

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from grnscape._math.tuning import FULL_RELIEF, FULL_TRUST
+from grnscape._math.tuning import FULL_COVER, FULL_RELIEF, FULL_TRUST
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,8 @@ class Prior:
             return 0.0
         support, strength = support[self.informed], strength[self.informed]
         inside, outside = (np.average(strength, weights=share + 1e-9) + 1e-9 for share in (support, 1 - support))
-        return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1))
+        cover = np.average(support, weights=strength**2 + 1e-18)  # a few right edges say nothing against the rest
+        return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1) * min(cover / FULL_COVER, 1))
 
     def relief(self, support: np.ndarray, trust: float) -> np.ndarray:
         """Return genes × genes factors that move penalty from supported pairs to the rest, and keep its mean."""
