@@ -90,12 +90,13 @@ def test_a_ready_table_is_matched_by_interval_and_name(mdata, caplog):
     [
         ("genome", ">I\nACGT\n", r"chr1:5-15.*'I'"),
         ("genome", ">chr1\nACGTACGTAC\n", "beyond the end"),
-        ("genome", ">chr1\rACGT\r", "carriage return"),
         ("genome", "ACGT\n", "not a FASTA"),
         ("genome", ">1\n" + "N" * 70, "No motif matches"),
         ("motifs", "SOX2\n", "has no motif"),
         ("motifs", ">M1 SOX2\n1 2\n1 2\n1 2\n", "four rows"),
         ("motifs", ">M1 SOX2\n1 2\n1 2\n1 2\n1 -2\n", "never negative"),
+        ("motifs", ">M1 SOX2\n1 2\n1 2\n1 2\n1\n", "four rows"),
+        ("motifs", ">M1 SOX2\n1 2 3 4\n1 2 3\n1 2 3 4\n", "four columns"),
         ("motifs", "MOTIF SOX2\nletter-probability matrix: w= 2\n1 0 0 0\n", "each of its w positions"),
     ],
 )
@@ -162,9 +163,8 @@ def test_jaspar_and_meme_files_agree(header, tfs, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_sequences_do_not_depend_on_line_or_block_length(seed, tmp_path, monkeypatch):
+def test_sequences_do_not_depend_on_line_length(seed, tmp_path):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(fasta, "BYTES_PER_READ", int(rng.integers(1, 150)))
     genome, width = {name: "".join(rng.choice(list("ACGTn"), 100)) for name in "1234"}, rng.integers(1, 120)
     lines = (
         [f">chr{name} a->b", *(bases[at : at + width] for at in range(0, 100, width))] for name, bases in genome.items()

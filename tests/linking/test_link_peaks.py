@@ -129,11 +129,11 @@ def test_refusals_leave_nothing_behind(annotation, options, error, message):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.gff3", gtf_line(1, "gene", 5, 9, "+", "ID=gene:A;gene_id=A").encode(), "Line 1.*GFF3"),
+        ("a.gff3", gtf_line(1, "gene", 5, 9, "+", "Note=A").encode(), "Note=A.*gene_id or ID"),
         ("a.gtf.gz", gzip.compress(gtf_line(1, "gene", 5, 9, "+", 'gene_id "A";').encode())[:-9], "gzip"),
         ("a.gtf", b"1,test,gene,5,9\n", "tab-separated"),
     ],
-    ids=["gff3", "cut short", "commas"],
+    ids=["no identifier", "cut short", "commas"],
 )
 def test_a_broken_gtf_is_refused(name, content, message, tmp_path):
     (tmp_path / name).write_bytes(content)

@@ -1,10 +1,13 @@
 import gzip
+import re
 
 import pandas as pd
 import pytest
 
 from grnscape._input.names import select
-from grnscape._io.tables import as_positions, read_edges, read_names
+from grnscape._io.gene_sets import read_gmt
+from grnscape._io.tables import read_edges, read_names
+from grnscape._io.tables.values import as_positions
 
 CLEAN = "source,target,weight\nSOX2,NA,0.5\nNKX2-5,KLF4,-1.25\n"
 SAVED = {
@@ -16,6 +19,10 @@ SAVED = {
     "title and blank rows": "My network,,\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
     "trailing separators": CLEAN.replace("5\n", "5,\n"),
     "joined files": CLEAN.replace("NKX", "source,target,weight\n# second part\nNKX"),
+    "write.table": '"source" "target" "weight"\n"7" "SOX2" "NA" 0.5\n"3" "NKX2-5" "KLF4" -1.25\n',
+    "write.table without quotes": "source\ttarget\tweight\n1\tSOX2\tNA\t0.5\n2\tNKX2-5\tKLF4\t-1.25\n",
+    "header as a comment": "# " + CLEAN,
+    "stray tab": CLEAN.replace("NA", "\tNA"),
     "markdown fence": f"```csv\n{CLEAN}```\n",
     "row names and quotes": '"","Weight ","TF","Target gene"\n"1",0.5," SOX2\xa0","NA"\n"2",−1.25,"NKX2-5","KLF4"',
 }
@@ -34,13 +41,16 @@ def test_a_saved_table_equals_the_clean_one(text, tmp_path):
     [
         ("a.csv", b"source;target;weight\nA;B;1,200\n", "'1,200'"),
         ("a.csv", b"source,target,weight\nA,B,0,5\n", "longer than its header"),
-        ("a.csv", b"source\ttarget\n1\tA\tB\n", "row names"),
-        ("a.csv", b"source,target\nA,B\n1,2,3,4,5,6,7,8\n", "line 3"),
+        ("a.csv", b"source\ttarget\nA\tB\t0.5\n", "row names"),
+        ("a.csv", b"source,target\nA,B\n1,2,3,4,5,6,7,8\n", "longer than its header"),
         ("a.csv", b"source,target\n1,2,3,4,5,6,7,8\n", "longer than its header"),
         ("a.csv", b'source,target\n"A,B\n', "unclosed quote"),
         ("a.csv", b"source,target\nA,\n", "no target"),
         ("a.csv", b"source,target,directed\nA,B,maybe\n", "True or False"),
         ("a.csv", b"A,B\n", "needs a header"),
+        ("a.csv", b"", "needs a header"),
+        ("a.csv", b"bound,binder\nA,B\nA,C\n", "needs a header.*bound"),
+        ("a.csv", b"one,other,p\nA,B,0.5\n", "needs a header"),
         ("a.csv", b"source,target", "no rows"),
         ("a.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("a.xlsx", b"PK", "workbook"),
@@ -89,6 +99,19 @@ def test_inexact_positions_are_refused(text):
         'description,HGNC symbol\n"box 2, HMG; stem",SOX2\nzinc finger,KLF4',
         '"","x"\n"1","SOX2"\n"2","KLF4"',
         ",0\n0,SOX2\n1,KLF4",
+        '"x"\n"1" "SOX2"\n"2" "KLF4"',
+        '"1" "SOX2"\n"2" "KLF4"',
+        '"family" "gene"\n"a" "HMG box" "SOX2"\n"b" "ZF" "KLF4"',
+        "SOX2,HMG\t\nKLF4,ZF\n",
+        "SOX2,KLF4\t\n",
+        "SOX2\n\tKLF4\n",
+        "SOX2 KLF4",
+        "gene\tTF\nA\tSOX2\nB\tKLF4",
+        "target,source\nA,SOX2\nB,KLF4",
+        "SOX2\tA\tActivation\t1;2\nKLF4\tB\tUnknown\t3",
+        ",HGNC symbol,Is TF?,TF tested by PBM?\n0,SOX2,Yes,No\n1,RPL3,No,Yes\n2,KLF4,Yes,No",
+        "gene,TF\nSOX2,TRUE\nRPL3,FALSE\nKLF4,TRUE\nACTB,",
+        ",is_tf\nSOX2,1\nRPL3,0\nKLF4,1",
     ],
 )
 def test_lists_of_names(text, tmp_path):
@@ -101,3 +124,54 @@ def test_a_list_in_the_home_folder_with_accents_as_macos_writes_them(tmp_path, m
         monkeypatch.setenv(variable, str(tmp_path))
     (tmp_path / "genes.txt").write_text("e\u0301bony\n", encoding="utf-8")
     assert select("~/genes.txt", pd.DataFrame(index=["w", "\xe9bony"]), "genes").tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "argument", "names"),
+    [
+        ("TF\nALB\n", "genes", "TF ALB"),
+        ("ALB\nTF\nSOX2\n", "genes", "ALB TF SOX2"),
+        ("ALB,TF,SOX2\n", "genes", "ALB TF SOX2"),
+        ("gene\nTF\nALB\n", "genes", "TF ALB"),
+        ("TF\nSOX2\n", "tfs", "SOX2"),
+        ("SOX2\tTF\nALB\tTF\n", "tfs", "SOX2 ALB"),
+        ("TF,gene\nSOX2,ALB\n", "genes", "ALB"),
+        ("gene,source\nSOX2,Lambert\n", "tfs", "SOX2"),
+        ("gene,symbol\nENSG01,SOX2\n", "tfs", "SOX2"),
+        ("gene,is_tf\nSOX2,Yes\nALB,No\n", "genes", "SOX2 ALB"),
+    ],
+)
+def test_the_data_and_the_argument_settle_what_a_list_means(text, argument, names, tmp_path):
+    (tmp_path / "names").write_text(text)
+    assert read_names(tmp_path / "names", argument, ["ALB", "TF", "SOX2"]) == names.split()
+
+
+def test_doubts_about_a_list_are_named(tmp_path, caplog):
+    (path := tmp_path / "names").write_text("gene,CisBP TF,GO TF\nSOX2,Yes,No\nALB,No,Yes\n")
+    with pytest.raises(ValueError, match="'CisBP TF', 'GO TF'"):
+        read_names(path, "tfs")
+    path.write_text("gene,curated\nSOX2,Yes\nKLF4,No\n")
+    assert read_names(path, "tfs") == ["SOX2", "KLF4"]
+    path.write_text("SOX2,KLF4\nMYC\n")
+    assert read_names(path, "tfs", ["SOX2", "KLF4", "MYC"]) == ["SOX2", "MYC"]
+    assert re.search(r"(?s)WARNING.*'curated'.*WARNING.*'KLF4'", caplog.text)
+
+
+def test_names_may_have_spaces(tmp_path):
+    (tmp_path / "names").write_text("cell 1\ncell 2\n")
+    assert read_names(tmp_path / "names", "cells", ["cell 1", "cell 2"]) == ["cell 1", "cell 2"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "one\tA\tB\ntwo\tC\n",
+        "one\thttp://a.org\tA\tB\ntwo\tword\tC\n",
+        "one\tna\tA\tB\ntwo\tna\tC\n",
+        "one\tone\tA\tB\ntwo\ttwo\tC\n",
+        "one,A,B\ntwo,C,\n",
+    ],
+)
+def test_gene_sets_keep_their_first_gene(text, tmp_path):
+    (tmp_path / "sets.gmt").write_text(text)
+    assert read_gmt(tmp_path / "sets.gmt") == {"one": ["A", "B"], "two": ["C"]}

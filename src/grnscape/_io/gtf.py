@@ -1,20 +1,25 @@
-"""Transcription start sites from a GTF."""
+"""Transcription start sites from a GTF or a GFF3."""
 
 import os
 import re
+from urllib.parse import unquote
 
 import pandas as pd
 
-from grnscape._io.files import open_text
+from grnscape._io.files import open_bytes, open_text
 
-GENE_ID = re.compile(r'(?:^|;)\s*gene_id\s+"?([^";\n]*)')
-GENE_NAME = re.compile(r';\s*gene(?:_name)?\s+"?([^";\n]+)')  # RefSeq calls it "gene"
-RANKS = {"gene": 0, "transcript": 1, "exon": 2}
+RANKS = {"gene": 0, "ncRNA_gene": 0, "pseudogene": 0, "transcript": 1, "mRNA": 1, "exon": 2}
+IDENTIFIERS = ["gene_id", "geneID", "Parent", "ID", "locus_tag"]
+SYMBOLS = ["gene_name", "gene_symbol", "gene", "Name", "locus_tag"]  # of Ensembl, FlyBase, RefSeq, GFF3 and bacteria
+FEATURE = re.compile(r"([^\t]+)\t[^\t]*\t[^\t]+\t(\d+)\t(\d+)\t[^\t]*\t([-+.?])\t[^\t]*\t(.*)")
 
 
 def is_gtf(path: str | os.PathLike) -> bool:
-    """Whether the file's name says that it is a GTF, or a GFF that may be one."""
-    return re.search(r"\.(gtf|gff\d?)(\.b?gz)?$", os.fspath(path), re.IGNORECASE) is not None
+    """Whether the file's name or its first line says that it is a GTF or a GFF."""
+    with open_bytes(path, "an annotation") as file:
+        line = file.readline(10_000).decode("utf-8-sig", errors="replace")
+    named = re.search(r"\.(gtf|gff\d?)(\.b?gz)?$", os.fspath(path), re.IGNORECASE)
+    return bool(named or line.startswith(("##gff", "#!genome", "#gtf", "##description")) or FEATURE.match(line))
 
 
 def read_sites(path: str | os.PathLike) -> pd.DataFrame:
@@ -23,32 +28,35 @@ def read_sites(path: str | os.PathLike) -> pd.DataFrame:
     Genes come from the ``gene`` lines. A file without any, such as UCSC's, gives them by their transcripts or exons.
     """
     name, best = os.fspath(path), max(RANKS.values())
-    rows: list[tuple[str, str, str, str, int, int]] = []
+    lines: list[str] = []
     with open_text(path, "a GTF") as file:
-        for number, line in enumerate(file, start=1):
+        for line in file:
             fields = line.split("\t", 3)
-            if len(fields) < 4 or (rank := RANKS.get(fields[2], best + 1)) > best or line.startswith("#"):
-                continue
-            if rank < best:
-                rows, best = [], rank
-            rows.append(_parse_line(line, f"Line {number} of {name!r}"))
-    features = pd.DataFrame(rows, columns=["gene_id", "gene", "chrom", "strand", "start", "end"])
-    features = features[features["strand"].isin(["+", "-"])]
-    if features.empty:
-        raise ValueError(f"{name!r} has no gene, transcript or exon with a strand. A GTF has 9 tab-separated fields.")
-    genes = features.groupby(["gene_id", "gene", "chrom", "strand"], sort=False, as_index=False)
+            if len(fields) == 4 and (rank := RANKS.get(fields[2], best + 1)) <= best and not line.startswith("#"):
+                lines, best = lines if rank == best else [], rank
+                lines.append(line)
+    features = pd.Series(lines, dtype=object).str.extract(FEATURE)
+    chrom, start, end, strand, attributes = (column for _, column in features.items())
+    identifiers = _attribute(attributes, IDENTIFIERS).str.replace("^gene[:-]", "", regex=True)
+    if not lines or identifiers.isna().any():
+        found = f"the line {lines[identifiers.isna().argmax()][:200]!r}" if lines else "no gene, transcript or exon"
+        raise ValueError(f"{name!r} has {found}. A GTF or GFF3 has 9 tab-separated fields, with gene_id or ID last.")
+    symbols = _attribute(attributes, SYMBOLS).combine_first(identifiers)
+    spans = pd.DataFrame({"gene_id": identifiers, "gene": symbols, "chrom": chrom, "forward": strand == "+"})
+    return five_prime_ends(spans.assign(start=start.astype("int64"), end=end.astype("int64"))[strand.isin(["+", "-"])])
+
+
+def five_prime_ends(spans: pd.DataFrame) -> pd.DataFrame:
+    """Replace the ``start`` and ``end`` of a gene's parts by one ``tss``."""
+    genes = spans.groupby(["gene_id", "gene", "chrom", "forward"], sort=False, as_index=False)
     sites = genes.agg({"start": "min", "end": "max"})
-    forward = sites["strand"] == "+"
-    return sites[["gene_id", "gene", "chrom"]].assign(tss=sites["start"].where(forward, sites["end"]), forward=forward)
+    return sites.assign(tss=sites["start"].where(sites["forward"], sites["end"])).drop(columns=["start", "end"])
 
 
-def _parse_line(line: str, place: str) -> tuple[str, str, str, str, int, int]:
-    fields = line.split("\t", 8)
-    complete = len(fields) == 9 and fields[3].isdecimal() and fields[4].isdecimal()
-    if not complete or not (identifier := GENE_ID.search(fields[8])):
-        raise ValueError(
-            f'{place} is not GTF, which has 9 tab-separated fields with gene_id "..." in the last. '
-            "For a GFF3, download the GTF of the same release."
-        )
-    symbol = GENE_NAME.search(f";{fields[8]}") or identifier
-    return identifier[1], symbol[1], fields[0], fields[6], int(fields[3]), int(fields[4])
+def _attribute(attributes: pd.Series, keys: list[str]) -> pd.Series:
+    """Return the value of the first key that each line has, written as ``key "value"`` or as ``key=value``."""
+    values = pd.Series(index=attributes.index, dtype=object)
+    for key in keys:
+        found = attributes[values.isna()].str.extract(rf'(?:^|;)\s*{key}[ =]+"?([^";]+)', expand=False).dropna()
+        values[found.index] = found.map(unquote)
+    return values

@@ -5,6 +5,7 @@ import os
 from grnscape._core.logs import logger
 from grnscape._core.tasks import count_workers
 from grnscape._input.modality import Data
+from grnscape._io.motif_names import MotifNames
 from grnscape._io.motifs import Motifs, are_releases, read_motifs
 from grnscape._io.tables import Table
 from grnscape._methods.linking.binding import link_sequences, link_table, motif_owners, peak_sequences
@@ -17,6 +18,7 @@ def link_motifs(
     *,
     genome: str | os.PathLike | None = None,
     motifs: Motifs | None = None,
+    motif_names: MotifNames | None = None,
     table: Table | None = None,
     pvalue: float = 5e-5,
     ignore_case: bool | None = None,
@@ -37,8 +39,12 @@ def link_motifs(
     genome
         The path of the FASTA that the peaks were called on. It may be gzipped, and needs no index.
     motifs
-        The path of a JASPAR or MEME file, a JASPAR release, or a list of these. By default ``"JASPAR2024"``. A release
-        stands for its core vertebrate motifs, and needs the ``jaspar`` extra.
+        The path of a JASPAR, MEME, HOMER, HOCOMOCO, cluster-buster or TRANSFAC file; a JASPAR release; or a list of
+        these. By default ``"JASPAR2024"``. A release stands for its core vertebrate motifs, and needs the ``jaspar``
+        extra.
+    motif_names
+        The genes of motifs that are not named after them: a table or its path, with the columns ``motif`` and ``tf``,
+        such as HOCOMOCO's annotation; or a dict such as ``{"NFAC1": "NFATC1"}``. Other motifs keep their own names.
     table
         Ready links, in place of `genome` and `motifs`: a table or its path, with the columns ``peak`` and ``tf``.
     pvalue
@@ -74,12 +80,12 @@ def link_motifs(
         raise ValueError(f"`pvalue` must lie between 0 and 1. Got {pvalue!r}.")
     count_workers(n_jobs)
 
-    if table is not None and genome is None and motifs is None:
+    if table is not None and genome is None and motifs is None and motif_names is None:
         links, tfs = link_table(table, rna, atac, bool(ignore_case))
         scan = {}
     elif table is None and genome is not None:
-        peaks, collection = linked_peaks(atac), read_motifs(motifs)
-        tfs = motif_owners(collection, rna, are_releases(motifs) if ignore_case is None else ignore_case)
+        peaks, collection, released = linked_peaks(atac), read_motifs(motifs), are_releases(motifs)
+        tfs = motif_owners(collection, motif_names, rna, released if ignore_case is None else ignore_case, released)
         sequences = peak_sequences(genome, peaks)
         links = link_sequences(sequences, collection, tfs, pvalue, n_jobs)
         scan = {"pvalue": pvalue, "scanned_peaks": peaks, "had_sequence": peaks.isin(sequences.index)}

@@ -17,6 +17,7 @@ def link_peaks(
     *,
     upstream: int = 50_000,
     downstream: int = 0,
+    check_assembly: bool = True,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     copy: bool = False,
@@ -31,13 +32,15 @@ def link_peaks(
     mdata
         A MuData with genes and peaks.
     annotation
-        The path of a GTF (``.gtf`` or ``.gtf.gz``); a table or its path, with the columns ``gene``, ``chrom``, ``tss``
-        and ``strand``; or ready links, with ``peak`` and ``gene``, to which no window applies. By default, the peak
-        annotation that muon read with the data.
+        The path of a GTF or GFF3; a table or its path, with the columns ``gene``, ``chrom``, ``tss`` and ``strand``;
+        or ready links, with ``peak`` and ``gene``, to which no window applies. The tables of Cell Ranger, BioMart,
+        Signac and CellOracle are read as they come. By default, the peak annotation that muon read with the data.
     upstream
         Length of the window before the TSS, in bases.
     downstream
         Length of the window after the TSS, in bases.
+    check_assembly
+        Whether to refuse start sites that lie in peaks no more often than by chance, as those of another assembly do.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -64,7 +67,7 @@ def link_peaks(
         if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
             raise ValueError(f"`{argument}` must be a whole number of bases, 0 or more. Got {length!r}.")
 
-    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream))
+    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream), check_assembly)
 
     located = rna.var_names.isin(covered)
     write_links(atac, PEAK_GENE, links, located_genes=rna.var_names[located], upstream=upstream, downstream=downstream)

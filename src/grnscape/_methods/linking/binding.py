@@ -1,5 +1,6 @@
 """From each kind of input that `pp.link_motifs` takes to links, named as in the data."""
 
+import logging
 import os
 
 import pandas as pd
@@ -8,28 +9,44 @@ from anndata import AnnData
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._io.fasta import read_sequences
-from grnscape._io.motifs import Motif, split_dimer
-from grnscape._io.tables import Table, read_table
-from grnscape._methods.linking.peaks import PEAK_HEADERS, match_genes, match_links, peak_intervals
+from grnscape._io.motif_names import MotifNames, read_motif_names, split_dimer
+from grnscape._io.motifs import Motif
+from grnscape._io.tables.columns import PEAK, TF, Table, load_table, take
+from grnscape._io.tables.edges import BASE_GRN, unpack_base_grn
+from grnscape._methods.linking.peaks import match_genes, match_links, peak_intervals
 
-READY = {"peak": PEAK_HEADERS, "tf": ["tfname", "transcriptionfactor", "factor", "regulator", "source"]}
+READY = {"peak": PEAK, "tf": f"{TF} source"}
+OTHER_NAMES = "HOCOMOCO, HOMER and TRANSFAC name motifs after proteins. Give their genes as `motif_names`."
 
 
 def link_table(table: Table, rna: AnnData, atac: AnnData, ignore_case: bool) -> tuple[pd.DataFrame, pd.Series]:
     """Return ready links (``peak``, ``tf`` and maybe ``motif``), and the TFs that the table covers."""
-    links = read_table(table, "table", READY, {"motif": ["motifid"]})
+    table, layout = load_table(table, "table", [READY, BASE_GRN], "peak and tf")
+    if layout is BASE_GRN:
+        table = unpack_base_grn(table, "table", "peak")
+    links = take(table, "table", READY, {"motif": "motif motifid"})
     partners = {name: [name] if name in rna.var_names else split_dimer(name) for name in links["tf"].unique()}
     links = links.assign(tf=links["tf"].map(partners)).explode("tf", ignore_index=True)
     tfs = _match_tfs(links["tf"], rna, "table", ignore_case)
     return match_links(links, tfs, atac, "table"), tfs
 
 
-def motif_owners(motifs: list[Motif], rna: AnnData, ignore_case: bool) -> pd.Series:
+def motif_owners(
+    motifs: list[Motif], names: MotifNames | None, rna: AnnData, ignore_case: bool, released: bool
+) -> pd.Series:
     """Return the TFs of the RNA that each motif stands for, indexed by the motif's position."""
-    named = pd.Series([motif.tfs for motif in motifs], name="tf").explode()
-    tfs = _match_tfs(named, rna, "motifs", ignore_case)
+    genes = {} if names is None else read_motif_names(names, rna.var_names)
+    if names is not None and not any(name in genes for motif in motifs for name in (motif.name, *motif.tfs)):
+        raise KeyError(f"`motif_names` has {show(genes, 2)}, and none of the motifs, such as {motifs[0].name!r}.")
+    owners = [genes.get(motif.name) or [gene for tf in motif.tfs for gene in genes.get(tf, [tf])] for motif in motifs]
+    named, remedy = pd.Series(owners, name="tf").explode(), OTHER_NAMES if names is None and not released else ""
+    try:
+        tfs = _match_tfs(named, rna, "motifs", ignore_case)
+    except KeyError as error:
+        raise KeyError(f"{error.args[0]} {remedy}".strip()) from None
     if len(lost := named[tfs.isna()].unique()):
-        logger.info("`motifs`: %d of %d TFs are not in the data: %s.", len(lost), named.nunique(), show(lost))
+        summary = f"`motifs`: {len(lost)} of {named.nunique()} TFs are not in the data: {show(lost)}. {remedy}"
+        logger.log(logging.INFO if released else logging.WARNING, summary.strip())
     return tfs.dropna()
 
 

@@ -8,8 +8,6 @@ from grnscape._core.logs import logger
 from grnscape._input.names import is_same_spelling, spelling_hint
 from grnscape._math.intervals import parse_peaks
 
-PEAK_HEADERS = ["peaks", "region", "peakname", "peakid"]
-
 
 def peak_intervals(names: pd.Index) -> pd.DataFrame:
     """Return the interval of each peak, refusing names that spell none."""
@@ -53,7 +51,7 @@ def match_links(links: pd.DataFrame, genes: pd.Series, atac: AnnData, argument: 
     end, peaks = str(genes.name), match_peaks(links["peak"], atac, argument)
     for kind, given, matched in (("peaks", links["peak"], peaks), ("genes", links[end], genes)):
         if len(lost := given[matched.isna()].unique()):
-            logger.info(
+            logger.warning(
                 "`%s`: %d of %d %s are not in the data: %s.", argument, len(lost), given.nunique(), kind, show(lost)
             )
     kept = links.assign(peak=peaks, **{end: genes}).dropna(subset=["peak", end]).drop_duplicates(["peak", end])
