@@ -33,10 +33,10 @@ def read_annotation(annotation: Table) -> pd.DataFrame:
     """
     if isinstance(annotation, str | os.PathLike) and gtf.is_gtf(annotation):
         return gtf.read_sites(annotation)
-    layouts = [layout for layout, _ in LAYOUTS]
+    layouts, readers = zip(*LAYOUTS, strict=True)
     table, layout = load_table(annotation, ARGUMENT, layouts, "gene, chrom, tss and strand, or peak and gene", UNHEADED)
     required = {name: headers for name, headers in layout.items() if name not in GENES | CELL_RANGER}
-    return LAYOUTS[layouts.index(layout)][1](take(table, ARGUMENT, required, {**layout, "gene_id": GENE_ID}))
+    return readers[layouts.index(layout)](take(table, ARGUMENT, required, {**layout, "gene_id": GENE_ID}))
 
 
 def _named(rows: pd.DataFrame) -> pd.DataFrame:

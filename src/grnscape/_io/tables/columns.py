@@ -87,4 +87,4 @@ def _supply_header(cells: pd.DataFrame, unheaded: Mapping[str, str], refusal: st
     for pattern, header in unheaded.items():
         if re.match(pattern, "\n".join([*rows[titles:], ""])):
             return cells.iloc[titles:].rename(columns=dict(zip(cells.columns, header.split(), strict=False)))
-    raise ValueError(f"{refusal} It starts {show(row[:200] for row in rows[titles:][:2])}.")
+    raise ValueError(f"{refusal} It starts {[row[:200] for row in rows[titles:][:2]]}.")

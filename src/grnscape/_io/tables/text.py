@@ -16,7 +16,7 @@ SEPARATORS = "\t;,| "
 TITLE_ROWS = 20
 SAMPLE = 100_000  # characters
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-QUOTED = re.compile(r'(?<![^\n\t;,| ])(?:"[^"]*")+')
+QUOTED = re.compile(r'"(?<![^\n\t;,| ]")[^"]*"(?:"[^"]*")*')  # from the start of a field, with "" inside
 
 
 def read_text(path: str | os.PathLike) -> str:
@@ -49,12 +49,13 @@ def parse(
     separators: str = SEPARATORS,
 ) -> pd.DataFrame:
     """Return the cells under a header, which may follow some lines of `titles`. Without one, columns are numbered."""
-    marks, lines = likely_separators(text, separators), text[:SAMPLE].split("\n")[: titles + 1]
+    marks, lines = likely_separators(text, separators), text[:SAMPLE].split("\n")[:-1][: titles + 1]
     places = ((mark, line) for mark in marks for line in lines if is_header(split(line, mark)))
     separator, line = next(places, (marks[0], None))
     if line is None:
         return _cells(re.sub(r"(?m)^#.*", "", text), separator, 1, argument)
-    body = re.sub(r"\n#(?: .*)?(?=\n)", "", "\n".join(re.split(rf"\n{re.escape(line)}(?=\n)", f"\n{text}")[1:]))
+    below = f"\n{text}".partition(f"\n{line}\n")[2]
+    body = re.sub(rf"\n(?:#(?: .*)?|{re.escape(line)})(?=\n)", "", f"\n{below}")  # comments, and repeats of the header
     header = split(line, separator)
     cells = _cells(body, separator, len(header), argument)
     cells = cells[(cells != "").any(axis=1)]

@@ -23,7 +23,7 @@ def require_one_assembly(peaks: pd.DataFrame, sites: pd.DataFrame) -> None:
     covered, *shifted = (
         peaks_near(peaks, sites.assign(tss=sites["tss"] + shift), 0, 0)["gene"].nunique() for shift in (0, *SHIFTS)
     )
-    chance = np.mean(shifted)
+    chance = np.median(shifted)
     too_few = chance < ENOUGH_BY_CHANCE and len(peaks) * len(sites) < ENOUGH_PAIRS
     tiled = chance > len(sites) / 2
     promoters_removed = chance >= ENOUGH_BY_CHANCE and covered < chance / 4

@@ -16,7 +16,7 @@ from grnscape._io.tables.edges import BASE_GRN, unpack_base_grn
 from grnscape._methods.linking.peaks import match_genes, match_links, peak_intervals
 
 READY = {"peak": PEAK, "tf": f"{TF} source"}
-OTHER_NAMES = "HOCOMOCO, HOMER and TRANSFAC name motifs after proteins. Give their genes as `motif_names`."
+OTHER_NAMES = "If the motifs are not named after genes, as in HOCOMOCO and HOMER, pass `motif_names`."
 
 
 def link_table(table: Table, rna: AnnData, atac: AnnData, ignore_case: bool) -> tuple[pd.DataFrame, pd.Series]:
