@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from itertools import takewhile
 
 import pandas as pd
 
@@ -10,7 +11,7 @@ from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._io.tables.columns import GENE, TF, find, fits, plain
 from grnscape._io.tables.edges import ENDS, SYMBOLS
-from grnscape._io.tables.text import SEPARATORS, TITLE_ROWS, parse, read_text
+from grnscape._io.tables.text import SEPARATORS, TITLE_ROWS, likely_separators, parse, read_text, split
 from grnscape._io.tables.values import FLAGS, NO, as_flags, as_text
 
 GENES = f"{GENE} genes name"
@@ -26,7 +27,11 @@ def read_names(path: str | os.PathLike, argument: str = "tfs", known: Iterable[s
     For the argument ``tfs``, a column of TFs comes before one of genes, and rows that are marked as no TF are left out.
     """
     known, for_tfs = set(known), argument == "tfs"
-    table = _parse(re.sub(r"(?m)^#.*\n", "", read_text(path)), argument, known - {"TF"} if for_tfs else known)
+    text = re.sub(r"(?m)^(#.*|[\t,; ]*)\n", "", read_text(path))
+    separators = SEPARATORS.strip(" ") if any(" " in name for name in known) else SEPARATORS
+    if text.count("\n") <= 1:
+        return list(filter(None, split(text, likely_separators(text, separators)[0])))
+    table = _parse(text, argument, known - {"TF"} if for_tfs else known, separators)
     if for_tfs:
         table = _only_tfs(table)
     if pd.api.types.is_integer_dtype(table.columns):
@@ -38,26 +43,23 @@ def read_names(path: str | os.PathLike, argument: str = "tfs", known: Iterable[s
     return list(filter(None, next((column for column in columns if column.isin(known).any()), columns[0])))
 
 
-def _parse(text: str, argument: str, known: set[str]) -> pd.DataFrame:
-    """Return trimmed cells. A header is no only line, and holds or follows no known name, but for transferrin."""
-    lines = text.strip("\n").split("\n", TITLE_ROWS)[:TITLE_ROWS]
+def _parse(text: str, argument: str, known: set[str], separators: str) -> pd.DataFrame:
+    """Return trimmed cells. No known name comes before a header, nor is one."""
 
     def is_header(row: list[str]) -> bool:
-        words = set(row) - {""}
-        headers = f"{GENES} {TFS} {IS_TF} target {VECTOR if len(words) == 1 else ''}"
-        return len(lines) > 1 and bool(find(words - known, headers)) and known.isdisjoint(words - {"TF"})
+        words = set(takewhile(lambda word: word == "TF" or word not in known, row)) - known
+        headers = f"{GENES} {TFS} {IS_TF} target {VECTOR if not any(row[:-1]) else ''}"
+        return bool(find(words, headers))
 
+    lines = text.split("\n", TITLE_ROWS)[:TITLE_ROWS]
     titles = next((at for at, line in enumerate(lines) if known.intersection(re.split('[\t;,|"]', line))), TITLE_ROWS)
-    separators = SEPARATORS.strip(" ") if any(" " in name for name in known) else SEPARATORS
-    cells = parse(text.lstrip("\n"), argument, is_header, titles, separators)
+    cells = parse(text, argument, is_header, titles, separators)
     return pd.concat([as_text(column) for _, column in cells.items()], axis=1)
 
 
 def _first_column(cells: pd.DataFrame, argument: str, known: set[str]) -> list[str]:
-    """Return the only row, or else each row's first name, after any row numbers."""
+    """Return each row's first name, after any row numbers."""
     rows = [names for row in cells.to_numpy() if (names := list(filter(None, row)))]
-    if len(rows) == 1:
-        return rows[0]
     numbered = all(len(row) > 1 and row[0].isdecimal() and row[0] not in known for row in rows)
     names = [row[numbered] for row in rows]
     if lost := sorted(known.intersection(cells.to_numpy().ravel()).difference(names)):

@@ -81,5 +81,6 @@ def _cells(text: str, separator: str, width: int, argument: str) -> pd.DataFrame
 
 def _has_row_names(cells: pd.DataFrame, width: int, quoted: bool) -> bool:
     """Whether each row starts with a name that the header skips, as from R's ``write.table``."""
-    overhangs = width in cells and (cells[width] != "").all()
-    return overhangs and cells[0].is_unique and (quoted or cells[0].str.isdecimal().all())
+    if width not in cells or (cells[width] == "").any() or not cells[0].is_unique:
+        return False
+    return quoted or cells[0].str.isdecimal().all() or any(cells[0].equals(cells[at]) for at in cells.columns[1:])
