@@ -40,9 +40,9 @@ WEIGHTED = {
     "a name like a weight's": "tf,target,corr_pvalue,Spearman corr\nA,X,0.1,0.5\nA,Y,0.2,2\n",
 }
 UNWEIGHTED = {
-    "TRRUST": "A\tX\tActivation\t111\nA\tY\tRepression\t222;333\n",
+    "TRRUST": "A\tX\tActivation\t111\nA\tY\tUnknown\t222;333\n",
     "pairs": "A\tX\nA\tY\n",
-    "OmniPath": "source\ttarget\tsource_genesymbol\ttarget_genesymbol\tis_inhibition\nP1\tP2\tA\tX\t0\nP1\tP3\tA\tY\t1",
+    "OmniPath": "source\ttarget\tsource_genesymbol\ttarget_genesymbol\tis_inhibition\nP1\tP2\tA\tX\t0\nP1\tP3\tA\tY\t0",
     "CellOracle's base GRN": BASE_GRN,
     "a database as the source": "TF,target,source,score\nA,X,ChEA,high\nA,Y,ENCODE,low\n",
 }
@@ -63,6 +63,15 @@ def test_networks_as_the_tools_hold_them(save):
         assert read_edges(table, "prior")[["source", "target"]].to_numpy().tolist() == [["A", "X"], ["A", "Y"]]
 
 
+def test_repression_gives_a_negative_weight(save):
+    trrust = save("A\tX\tUnknown\t1\nA\tY\tRepression\t2\nA\tY\tUnknown\t3\n")
+    omnipath = pd.DataFrame(
+        {"source": "A", "target": [*"XYZ"], "is_stimulation": [1, 0, 0], "is_inhibition": [1, 1, 1]}
+    )
+    for table in (trrust, omnipath):
+        assert read_edges(table, "prior")["weight"].tolist() == [1, -1, -1]
+
+
 def test_doubtful_weights_are_named_where_they_would_matter(caplog):
     table = pd.DataFrame({"source": "A", "target": ["X", "Y"]})
     with pytest.raises(ValueError, match="'score'"):
@@ -71,9 +80,10 @@ def test_doubtful_weights_are_named_where_they_would_matter(caplog):
         read_edges(table.assign(importance_TF2G=[1, 2], rho=[0.1, 0.3]), "graph")
     with pytest.raises(ValueError, match="'score'"):
         read_edges(table.assign(score=[0, 2]), "prior")
-    for argument in ("prior", "edges"):
-        assert list(read_edges(table.assign(score=[1, 2]), argument)) == list(table)
+    assert list(read_edges(table.assign(score=[1, 2]), "edges")) == list(table)
     assert not warned(caplog)
+    assert list(read_edges(table.assign(score=[1, 2]), "prior")) == list(table)
+    assert "'score'" in warned(caplog)
     assert list(read_edges(table.assign(support=[1, 2]), "graph")) == list(table)
     assert "'support'" in warned(caplog)
 
@@ -124,6 +134,16 @@ def test_celloracles_base_grn_gives_both_kinds_of_link(save):
     gs.pp.link_motifs(mdata, table=save(BASE_GRN))
     assert pairs(mdata, "gene") == {("chr1:1-9", "X"), ("chr1:20-29", "Y")}
     assert pairs(mdata, "tf") == {("chr1:1-9", "A"), ("chr1:20-29", "A")}
+
+
+def test_symbols_in_a_column_give_links_by_identifier():
+    mdata = multiome(["ENSG01", "ENSG02"], ["chr1:0-7"])
+    mdata["rna"].var["symbol"] = ["A", "SOX2"]
+    gs.pp.link_peaks(mdata, sites(("A", 1, 50, "+")), gene_symbols="symbol")
+    gs.pp.link_motifs(mdata, table=pd.DataFrame({"peak": ["chr1:0-7"], "tf": ["SOX2"]}), gene_symbols="symbol")
+    assert pairs(mdata, "gene") | pairs(mdata, "tf") == {("chr1:0-7", "ENSG01"), ("chr1:0-7", "ENSG02")}
+    assert list(mdata["atac"].uns["grnscape_peak_tf"]["known_tfs"]) == ["ENSG02"]
+    assert list(mdata["rna"].var) == ["symbol"]
 
 
 def test_another_assembly_is_refused():

@@ -2,6 +2,8 @@
 
 import os
 
+import pandas as pd
+
 from grnscape._core.logs import logger
 from grnscape._core.tasks import count_workers
 from grnscape._input.modality import Data
@@ -9,6 +11,7 @@ from grnscape._io.motif_names import MotifNames
 from grnscape._io.motifs import Motifs, are_releases, read_motifs
 from grnscape._io.tables import Table
 from grnscape._methods.linking.binding import link_sequences, link_table, motif_owners, peak_sequences
+from grnscape._methods.linking.peaks import named_genes
 from grnscape._results.links import linked_peaks, multiome, write_links
 from grnscape._results.slots import PEAK_TF
 
@@ -22,6 +25,7 @@ def link_motifs(
     table: Table | None = None,
     pvalue: float = 5e-5,
     ignore_case: bool | None = None,
+    gene_symbols: str | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     n_jobs: int | None = None,
@@ -52,6 +56,8 @@ def link_motifs(
     ignore_case
         Whether a TF that matches no gene exactly may match one in another case. By default it may for JASPAR
         releases, whose motif ``Sox2`` stands for human ``SOX2`` too, and not for your own files and tables.
+    gene_symbols
+        The column of the RNA's ``var`` that the TFs' names match, instead of ``var_names``.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -80,6 +86,7 @@ def link_motifs(
         raise ValueError(f"`pvalue` must lie between 0 and 1. Got {pvalue!r}.")
     count_workers(n_jobs)
 
+    rna, ids = named_genes(rna, gene_symbols)
     if table is not None and genome is None and motifs is None and motif_names is None:
         links, tfs = link_table(table, rna, atac, bool(ignore_case))
         scan = {}
@@ -92,8 +99,8 @@ def link_motifs(
     else:
         raise ValueError("Pass either a FASTA as `genome`, with or without `motifs`, or ready links as `table`.")
 
-    known = rna.var_names[rna.var_names.isin(tfs)]
-    write_links(atac, PEAK_TF, links, known_tfs=known, **scan)
+    known = pd.Index(ids[rna.var_names.isin(tfs)])
+    write_links(atac, PEAK_TF, links.assign(tf=links["tf"].map(ids)), known_tfs=known, **scan)
     logger.info(
         "Linked %d of %d peaks to %d of %d TFs, by %d links.",
         *(

@@ -2,11 +2,14 @@
 
 from numbers import Real
 
+import pandas as pd
+
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._input.modality import Data
 from grnscape._io.tables import Table
 from grnscape._methods.linking.annotation import link_annotation
+from grnscape._methods.linking.peaks import named_genes
 from grnscape._results.links import multiome, write_links
 from grnscape._results.slots import PEAK_GENE
 
@@ -18,6 +21,7 @@ def link_peaks(
     upstream: int = 50_000,
     downstream: int = 0,
     check_assembly: bool = True,
+    gene_symbols: str | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     copy: bool = False,
@@ -41,6 +45,8 @@ def link_peaks(
         Length of the window after the TSS, in bases.
     check_assembly
         Whether to refuse start sites that lie in peaks no more often than by chance, as those of another assembly do.
+    gene_symbols
+        The column of the RNA's ``var`` that the annotation's symbols match, instead of ``var_names``.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -67,10 +73,12 @@ def link_peaks(
         if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
             raise ValueError(f"`{argument}` must be a whole number of bases, 0 or more. Got {length!r}.")
 
+    rna, ids = named_genes(rna, gene_symbols)
     links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream), check_assembly)
 
     located = rna.var_names.isin(covered)
-    write_links(atac, PEAK_GENE, links, located_genes=rna.var_names[located], upstream=upstream, downstream=downstream)
+    links = links.assign(gene=links["gene"].map(ids))
+    write_links(atac, PEAK_GENE, links, located_genes=pd.Index(ids[located]), upstream=upstream, downstream=downstream)
     logger.info(
         "Linked %d of %d peaks to %d of %d genes, by %d links.",
         *(links["peak"].nunique(), atac.n_vars, links["gene"].nunique(), rna.n_vars, len(links)),

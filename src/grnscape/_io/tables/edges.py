@@ -7,7 +7,7 @@ import pandas as pd
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._io.tables.columns import GENE, TF, Table, find, load_table, plain, take
-from grnscape._io.tables.values import NUMBER, as_flags, as_numbers, as_text
+from grnscape._io.tables.values import NUMBER, YES, as_flags, as_numbers, as_text
 
 SYMBOLS = {"source": "sourcegenesymbol regulatorsymbol tfsymbol", "target": "targetgenesymbol targetsymbol"}  # OmniPath
 ENDS = {
@@ -30,7 +30,10 @@ WEIGHT = "weight importance edgeweight coefmean combinedscore combinedconfidence
 LIKE_A_WEIGHT = re.compile(r"weight|importance|coef|corr|strength|^(mor|cor|rho|r|beta|estimate|value)$")
 MAYBE_A_WEIGHT = re.compile(r"score|confidence")  # as often a motif's score, a rank or a p-value
 NO_WEIGHT = re.compile(r"^(|(log)?[pq]|id|index|unnamed\d*|is.*|consensus.*|directed)$|[pq]val|padj|fdr|pmid")
-USES_OF_WEIGHTS = {"graph": lambda weights: weights.abs().nunique() > 1, "prior": lambda weights: (weights == 0).any()}
+DECIDES_EDGES = {"graph": lambda weights: weights.abs().nunique() > 1, "prior": lambda weights: (weights == 0).any()}
+
+MODES = {"mode": "mode type sign regulation", "up": "isstimulation", "down": "isinhibition"}  # TRRUST and OmniPath
+SIGNS = {"activation": 1, "+": 1, "repression": -1, "inhibition": -1, "-": -1}
 
 
 def read_edges(table: Table, argument: str, *, directions: bool = False) -> pd.DataFrame:
@@ -43,12 +46,14 @@ def read_edges(table: Table, argument: str, *, directions: bool = False) -> pd.D
     leftmost = min(find(table.columns, layout["source"]))  # after a column of TFs, "source" names the database
     ends = {**layout, "source": plain(table.columns[leftmost])}
     optional = _choose_weight(table, argument) | ({"directed": "directed isdirected"} if directions else {})
-    edges = take(table, argument, ends, optional)
+    edges = take(table, argument, ends, optional | MODES)
     if "weight" in edges:
         edges["weight"] = as_numbers(edges["weight"], argument)
+    elif (represses := _represses(edges)).any():
+        edges["weight"] = 1.0 - 2 * represses
     if "directed" in edges:
         edges["directed"] = as_flags(edges["directed"], argument, blank=True)
-    return edges
+    return edges.filter(["source", "target", "weight", "directed"])
 
 
 def unpack_base_grn(table: pd.DataFrame, argument: str, end: str) -> pd.DataFrame:
@@ -74,9 +79,16 @@ def _unpack_regulons(table: pd.DataFrame, argument: str) -> pd.DataFrame:
     return edges.groupby(["source", "target"], sort=False, as_index=False).max()
 
 
+def _represses(edges: pd.DataFrame) -> pd.Series:
+    """Whether more of a pair's rows say that it represses than that it activates."""
+    mode, up, down = (column.str.casefold() for _, column in edges.reindex(columns=[*MODES], fill_value="").items())
+    votes = mode.map(SIGNS).fillna(0) + up.isin(YES) - down.isin(YES)
+    return votes.groupby([edges["source"], edges["target"]]).transform("sum") < 0
+
+
 def _choose_weight(table: pd.DataFrame, argument: str) -> dict[str, str]:
-    """Return the column of weights. Doubt is raised only over columns that would change the argument's meaning."""
-    if argument not in USES_OF_WEIGHTS or find(table.columns, WEIGHT):
+    """Return the column of weights. A doubtful one is refused only if it would decide which edges count."""
+    if argument not in DECIDES_EDGES or find(table.columns, WEIGHT):
         return {"weight": WEIGHT}
     columns = (column.astype(str) for name, column in table.items() if not NO_WEIGHT.search(plain(name)))
     numbers = {column.name: pd.to_numeric(column.str.replace(",", "."), errors="coerce") for column in columns}
@@ -84,12 +96,12 @@ def _choose_weight(table: pd.DataFrame, argument: str) -> dict[str, str]:
     named = [name for name in numbers if LIKE_A_WEIGHT.search(plain(name)) or MAYBE_A_WEIGHT.search(plain(name))]
     if len(named) == 1 and LIKE_A_WEIGHT.search(plain(named[0])):
         return {"weight": plain(named[0])}
-    if any(USES_OF_WEIGHTS[argument](numbers[name]) for name in named):
+    if any(DECIDES_EDGES[argument](numbers[name]) for name in named):
         raise ValueError(
             f"`{argument}` has {show(named)}, which may or may not hold weights. Rename the column whose size is an "
             "edge's strength to 'weight', or keep only the source and target."
         )
-    if unused := [name for name, column in numbers.items() if USES_OF_WEIGHTS[argument](column)]:
+    if unused := [name for name, column in numbers.items() if column.nunique() > 1]:
         logger.warning(
             "`%s` is read without weights. If one of %s holds them, name it 'weight'.", argument, show(unused)
         )

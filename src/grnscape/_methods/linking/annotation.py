@@ -61,8 +61,7 @@ def _within_window(links: pd.DataFrame, upstream: int, downstream: int) -> pd.Da
 
 def _name_genes(symbols: pd.Series, identifiers: pd.Series, rna: AnnData) -> pd.Series:
     """Match by identifier where the RNA has one, since symbols change between releases and some are shared."""
-    known = rna.var["gene_ids"].astype(str) if "gene_ids" in rna.var else rna.var_names.to_series()
-    names = dict(zip(_unversioned(known), rna.var_names, strict=True))
+    names = dict(zip(_unversioned(rna.var["gene_ids"].astype(str)), rna.var_names, strict=True))
     identifiers = _unversioned(identifiers)
     if not is_same_spelling(pd.Index(identifiers.unique()), pd.Index([*names])):
         return match_genes(symbols, rna, "annotation")

@@ -5,6 +5,7 @@ from anndata import AnnData
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
+from grnscape._input.assay import Assay
 from grnscape._input.names import is_same_spelling, spelling_hint
 from grnscape._math.intervals import parse_peaks
 
@@ -18,6 +19,13 @@ def peak_intervals(names: pd.Index) -> pd.DataFrame:
             "Rename or remove them, or pass ready links."
         )
     return peaks
+
+
+def named_genes(rna: AnnData, gene_symbols: str | None) -> tuple[AnnData, pd.Series]:
+    """Return the genes under the names that files use, and by those names their ``var_names``, which links store."""
+    genes = (assay := Assay(rna, gene_symbols=gene_symbols)).named()
+    genes.var = genes.var.assign(gene_ids=genes.var.get("gene_ids", assay.ids))
+    return genes, pd.Series(assay.ids, assay.names)
 
 
 def match_genes(names: pd.Series, rna: AnnData, argument: str) -> pd.Series:
