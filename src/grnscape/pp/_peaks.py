@@ -2,11 +2,14 @@
 
 from numbers import Real
 
+import pandas as pd
+
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._input.modality import Data
 from grnscape._io.tables import Table
 from grnscape._methods.linking.annotation import link_annotation
+from grnscape._methods.linking.peaks import named_genes
 from grnscape._results.links import multiome, write_links
 from grnscape._results.slots import PEAK_GENE
 
@@ -17,6 +20,8 @@ def link_peaks(
     *,
     upstream: int = 50_000,
     downstream: int = 0,
+    check_assembly: bool = True,
+    gene_symbols: str | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     copy: bool = False,
@@ -31,13 +36,17 @@ def link_peaks(
     mdata
         A MuData with genes and peaks.
     annotation
-        The path of a GTF (``.gtf`` or ``.gtf.gz``); a table or its path, with the columns ``gene``, ``chrom``, ``tss``
-        and ``strand``; or ready links, with ``peak`` and ``gene``, to which no window applies. By default, the peak
-        annotation that muon read with the data.
+        The path of a GTF or GFF3; a table or its path, with the columns ``gene``, ``chrom``, ``tss`` and ``strand``;
+        or ready links, with ``peak`` and ``gene``, to which no window applies. The tables of Cell Ranger, BioMart,
+        Signac and CellOracle are read as they come. By default, the peak annotation that muon read with the data.
     upstream
         Length of the window before the TSS, in bases.
     downstream
         Length of the window after the TSS, in bases.
+    check_assembly
+        Whether to refuse start sites that lie in peaks no more often than by chance, as those of another assembly do.
+    gene_symbols
+        The column of the RNA's ``var`` that the annotation's symbols match, instead of ``var_names``.
     rna_mod
         The modality with the genes.
     atac_mod
@@ -64,10 +73,12 @@ def link_peaks(
         if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
             raise ValueError(f"`{argument}` must be a whole number of bases, 0 or more. Got {length!r}.")
 
-    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream))
+    rna, ids = named_genes(rna, gene_symbols)
+    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream), check_assembly)
 
     located = rna.var_names.isin(covered)
-    write_links(atac, PEAK_GENE, links, located_genes=rna.var_names[located], upstream=upstream, downstream=downstream)
+    links = links.assign(gene=links["gene"].map(ids))
+    write_links(atac, PEAK_GENE, links, located_genes=pd.Index(ids[located]), upstream=upstream, downstream=downstream)
     logger.info(
         "Linked %d of %d peaks to %d of %d genes, by %d links.",
         *(links["peak"].nunique(), atac.n_vars, links["gene"].nunique(), rna.n_vars, len(links)),
