@@ -65,12 +65,14 @@ def evidence(
     ['tf', 'gene', 'peak', 'distance', 'open', 'open_A', 'open_B']
     """
     rna, atac = modality(data, rna_mod), modality(data, atac_mod, "atac_mod")
-    asked = {source: source, target: target}
-    if rna is not atac:
+    asked = {}
+    if gene_symbols is not None:
         assay = Assay(rna, gene_symbols=gene_symbols)
-        match_names(asked, assay.var, "source, target", partial=False)
+        match_names([source, target], assay.var, "source, target", partial=False)
         ids = assay.ids[assay.names.get_indexer([source, target])]
         asked, (source, target) = dict(zip(ids, (source, target), strict=True)), ids
+    elif rna is not atac:
+        match_names([source, target], rna.var, "source, target", partial=False)
     elif source in atac.var_names:
         raise TypeError("This AnnData holds genes, not peaks. Pass the MuData.")
     links = read_links(atac, among=[source, target])
@@ -88,7 +90,7 @@ def evidence(
     if groupby is not None:
         for group, cells in is_open.groupby(pd.Categorical(_atac_groups(data, rna, atac, groupby)), observed=True):
             found[f"open_{group}"] = cells.mean().to_numpy()
-    return found.replace({"tf": asked, "gene": asked})
+    return found.replace({"tf": asked, "gene": asked}) if asked else found
 
 
 def _atac_groups(data: Data, rna: AnnData, atac: AnnData, column: str) -> pd.Series:
