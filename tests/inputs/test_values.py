@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import grnscape as gs
+from grnscape._input.expression import Expression
 
 RNG = np.random.default_rng(0)
 COUNTS = RNG.poisson(RNG.lognormal(0, 0.4, (300, 1)) * np.geomspace(0.05, 3, 60)).astype(np.float32)
@@ -53,6 +54,8 @@ def test_refused_without_the_counts_unless_vouched_for(method):
     adata = ad.AnnData(ALTERED[method]())
     with pytest.raises(ValueError, match="counts=False"):
         fit(adata)
+    with pytest.raises(ValueError, match="counts=False"):
+        Expression(adata, counts=None, undo_normalisation=True).require_measured()
     fit(adata, counts=False)
 
 

@@ -97,6 +97,12 @@ class Expression:
             check_signed(assay.rna, assay.layer, cells.values, zeros, vouched=not self._in_doubt, use_raw=assay.use_raw)
         return cells
 
+    def require_measured(self) -> None:
+        """Refuse denoised or regressed values, for a tool that does not call `cells`."""
+        if self._in_doubt:
+            context = self.choose_genes(np.zeros(len(self._assay.names), bool), None)[1]
+            self.cells(self._assay.names[:0], context, np.zeros(self._assay.rna.n_obs, np.intp))
+
     def columns(self, genes: np.ndarray) -> sparse.csr_array:
         """Return cells × `genes`, which are positions."""
         parts = [block[:, genes] for block in self._blocks()]
