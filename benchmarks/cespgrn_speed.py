@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 import grnscape as gs
 from grnscape._core.tasks import count_workers
+from grnscape._input.assay import Assay
 from grnscape._math.embedding import principal_components
 from grnscape._math.geometry import connected_population
 from grnscape._math.kernel import Kernel
@@ -39,7 +40,7 @@ cat(system.time(for (i in 1:{count}) for (rho in c{penalties}) glassoFast(values
 
 def smoothed_correlations(adata):
     """Return the published preset's Σ̄ for a sample of cells at each bandwidth."""
-    cells = read_problem(adata, adata, Sources(), PUBLISHED, genes=None, tfs=None, n_jobs=None).cells
+    cells = read_problem(adata, Assay(adata), Sources(), PUBLISHED, genes=None, tfs=None, n_jobs=None).cells
     population = connected_population(principal_components(cells))
     sample, matrices = np.random.default_rng(0).choice(adata.n_obs, N_SAMPLED, replace=False), []
     for bandwidth in PUBLISHED.bandwidths:

@@ -130,8 +130,14 @@ def speed(scale):
         write_fasta(genome, n_chromosomes, length, rng)
         sites = gtf.read_sites(annotation)
         timed("reading the GTF", gtf.read_sites, annotation)
-        timed("link_peaks from a table", gs.pp.link_peaks, mdata, sites.assign(strand=sites["forward"] * 2 - 1))
-        timed("link_peaks from the GTF", gs.pp.link_peaks, mdata, annotation)
+        timed(
+            "link_peaks from a table",
+            gs.pp.link_peaks,
+            mdata,
+            sites.assign(strand=sites["forward"] * 2 - 1),
+            check_assembly=False,
+        )
+        timed("link_peaks from the GTF", gs.pp.link_peaks, mdata, annotation, check_assembly=False)
         gs.pp.link_peaks(mdata, pd.DataFrame({"peak": mdata["atac"].var_names, "gene": genes[0]}))
         timed("link_motifs, every peak and every JASPAR motif", gs.pp.link_motifs, mdata, genome=genome)
     links = mdata["atac"].uns[PEAK_TF]["links"]

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 from cespgrn import faults
 from findings.planted import pair_set
 from scipy import sparse
@@ -157,3 +158,34 @@ def test_known_edges_lie_in_their_own_cells(shared, monkeypatch, name, species, 
     groups, weights = adata.obs.iloc[:, 0], gs.get.edges(adata, edges=edge).X
     assert weights[groups == own].mean() > max(0.01, 4 * weights[groups == other].mean())
     assert {*edge} in pair_set(gs.get.network(adata[groups == own])) - pair_set(gs.get.network(adata[groups == other]))
+
+
+def test_very_shallow_cells_make_no_edges():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(np.outer(rng.lognormal(0, 1.6, 2500), rng.lognormal(-3, 1, 150)))
+    adata = gs.tl.cespgrn(ad.AnnData(counts.astype(np.float32)), copy=True)
+    assert len(gs.get.network(adata)) <= 5
+
+
+def test_scaled_values_give_what_their_counts_give():
+    adata = faults.panel(np.random.default_rng(0), n_cells=600, n_genes=60, spread=0.3)
+    scaled = adata.copy()
+    sc.pp.normalize_total(scaled, target_sum=1e4)
+    sc.pp.log1p(scaled)
+    sc.pp.scale(scaled, max_value=10)
+    means = [gs.tl.cespgrn(each, copy=True).varp["cespgrn"].toarray() for each in (adata, scaled)]
+    np.testing.assert_allclose(*means, atol=2e-3)
+
+
+def test_a_few_right_edges_as_a_prior_do_no_harm():
+    adata = gs.datasets.simulate_rewiring(800, 30, n_background=100)
+    fits = (gs.tl.cespgrn(adata, genes="in_network", prior=p, copy=True) for p in (None, adata.uns["true_edges"][:3]))
+    without, with_prior = (gs.metrics.evaluate(each, n_cells=10)["average_precision"] for each in fits)
+    assert with_prior > 0.97 * without
+
+
+def test_a_tight_group_is_listed_though_no_edge_stands_out():
+    rng = np.random.default_rng(0)
+    values = rng.standard_normal((250, 60)) + 1.2 * np.outer(rng.standard_normal(250), np.arange(60) < 25)
+    table = gs.get.network(gs.tl.cespgrn(ad.AnnData(values), copy=True))
+    assert len({*table["source"], *table["target"]} & set(map(str, range(25)))) >= 23

@@ -23,6 +23,7 @@ GENES = [ODD.get(f"gene{number}", f"gene{number}") for number in range(20)]  # 3
 EDGE = ("NKX2-5", "HLA-A/B (x)")
 SETS = {"a/b": GENES[:5], "c (d)": GENES[3:9]}
 SMALL = {"genes": GENES[:10], "tfs": GENES[:3], "sample_sizes": 60, "penalties": 0.05, "n_anchors": 6}
+KNOWN = pd.DataFrame({"source": GENES[0], "target": GENES[3:10]})
 IN_TIME = {"pseudotime": "pseudotime", "branch_key": "type"}
 
 
@@ -76,7 +77,7 @@ TOOLS = {  # each with the getter of its result, in an order in which they can r
     "tl.differential": ({"groupby": "type", "sample_key": "donor"}, "get.differential"),
     "tl.hubs": ({"groupby": "type"}, "get.hubs"),
     "tl.ggeraphf": ({"n_factors": 2, "graph": "true_grn", "batch_key": "donor", "n_starts": 2}, "get.regulons modules"),
-    "tl.regulons": ({"tfs": GENES[:3], "prior": None, "batch_key": "donor"}, "get.activity"),
+    "tl.regulons": ({"tfs": GENES[:3], "prior": lambda _: KNOWN, "batch_key": "donor"}, "get.activity"),
     "tl.regulons atac": ({"key_added": "linked"}, "get.network linked"),
     "tl.drivers": ({"groupby": "type", "sample_key": "donor"}, "get.drivers"),
     "tl.project": ({"reference": lambda _: analysed()[0], "key_added": "new"}, "pl.factor_embedding new"),

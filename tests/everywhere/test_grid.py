@@ -22,7 +22,7 @@ READ_EXPRESSION = (
     "tl.regulons*, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
 )
 READ_MODULES = "get.regulons modules, get.graph refined, pl.adjacency, pl.top_genes"
-TESTS = "get.drivers, pl.drivers, get.rewiring, get.differential, get.enrichment*, pl.rewiring_heatmap, pl.volcano, pl.enrichment"
+TESTS = "get.drivers, pl.drivers, get.rewiring, get.differential, *.enrichment*, pl.rewiring_heatmap, pl.volcano"
 
 
 def among(name, patterns):

@@ -64,7 +64,12 @@ def analyse(adata, options):
     gs.tl.project(adata, adata, key_added="again", n_jobs=1, **options)
     curve = gs.pl.edge_expression(adata, ("gene0", "gene1"), pseudotime="time").axes[1].lines[0].get_ydata()
     tables = gs.get.network(adata, min_weight=0), gs.get.rewiring(adata), gs.get.network(adata, key="ggeraphf")
+    gs.pl.top_genes(adata, tfs=GENES[:2])
+    gs.tl.enrich(adata, {"set": GENES}, of="factors", n_jobs=1)
+    sums = gs.pl.module_scores(adata, factors=0, basis="ggeraphf").collections[0].get_array()
+    score = gs.metrics.evaluate(adata, truth="graph")["average_precision"]
     return [
+        *map(pd.DataFrame, (sums, [score], gs.get.regulons(adata), gs.get.enrichment(adata, of="factors")["term"])),
         *map(by_pair, tables),
         *map(pd.DataFrame, (curve, adata.obsm["X_again"], adata.varp["cespgrn"].toarray()[-18:, -18:])),
     ]

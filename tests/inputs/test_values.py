@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import grnscape as gs
+from grnscape._input.assay import Assay
 from grnscape._input.expression import Expression
 
 RNG = np.random.default_rng(0)
@@ -55,7 +56,7 @@ def test_refused_without_the_counts_unless_vouched_for(method):
     with pytest.raises(ValueError, match="counts=False"):
         fit(adata)
     with pytest.raises(ValueError, match="counts=False"):
-        Expression(adata, counts=None, undo_normalisation=True).require_measured()
+        Expression(Assay(adata), counts=None, undo_normalisation=True).require_measured()
     fit(adata, counts=False)
 
 

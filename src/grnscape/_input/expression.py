@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.compile import compiled
@@ -27,13 +26,12 @@ class Expression:
     """An expression matrix, read in blocks as counts where it holds them and as given where not.
 
     Counts divided by a size factor become counts again, and with `undo_normalisation` so do their logarithms.
-    `counts` overrules the guess of what the values are. An AnnData and a `layer` stand for their `Assay`.
+    So do values that scanpy scaled, as it keeps each gene's mean and deviation. `counts` overrules the guess of what
+    the values are.
     """
 
-    def __init__(
-        self, adata: Assay | AnnData, layer: str | None = None, *, counts: bool | None, undo_normalisation: bool
-    ) -> None:
-        self._assay = assay = adata if isinstance(adata, Assay) else Assay(adata, layer)
+    def __init__(self, assay: Assay, *, counts: bool | None, undo_normalisation: bool) -> None:
+        self._assay, self._scaling = assay, np.zeros((0, 0))
         self._held = list(assay.blocks()) if len(assay.names) <= MAX_STATE_GENES else None
         self._log_base = 0.0
         self._units: np.ndarray | None = None
@@ -49,6 +47,14 @@ class Expression:
         self._in_doubt = counts is None and (self.has_negatives or not whole)
         self.depth: np.ndarray | None = None
         """Each cell's total count, or None if the values are not counts."""
+        if self.has_negatives and counts is None and undo_normalisation and {"mean", "std"} <= set(assay.var):
+            self._scaling = assay.var[["mean", "std"]].to_numpy(np.float64).T
+            unscaled = (self._unscaled(block, clipped=high) for block in self._stored_blocks())
+            units = np.concatenate([_count_units(b.data, b.indptr, 1.0) for b in unscaled])
+            if np.mean(units <= 0) <= 0.01:
+                self.has_negatives = self._in_doubt = False
+                self._recover(1.0, np.abs(units))
+                return
         if counts is False or self.has_negatives:
             return
         if not (counts or whole):
@@ -125,10 +131,17 @@ class Expression:
         for block in self._stored_blocks():
             rows = slice(start, start := start + block.shape[0])
             if self._units is not None:
+                block = self._unscaled(block) if self._scaling.size else block
                 values = np.expm1(block.data.astype(np.float64) * self._log_base) if self._log_base else block.data
                 counts = np.rint(values / np.repeat(self._units[rows], np.diff(block.indptr))).astype(np.float32)
                 block = sparse.csr_array((counts, block.indices, block.indptr), shape=block.shape)
             yield rows, block
+
+    def _unscaled(self, block: sparse.csr_array, clipped: float = np.inf) -> sparse.csr_array:
+        """Undo scanpy's `scale`. Values at `clipped`, as after its `max_value`, are left out."""
+        scaled, (mean, deviation) = block.toarray(), self._scaling
+        values = scaled * deviation + mean
+        return sparse.csr_array(values * ((np.abs(values) > 1e-4) & (scaled < clipped)))
 
     def _blocks(self) -> Iterator[sparse.csr_array]:
         return (block for _, block in self._numbered_blocks())
@@ -177,11 +190,8 @@ def _count_units(data: np.ndarray, starts: np.ndarray, log_base: float) -> np.nd
     return units
 
 
-def expression_levels(rna: Assay | AnnData, genes: np.ndarray, layer: str | None = None) -> sparse.csr_array:
-    """Return cells × `genes`, which are positions in `rna`: log-normalised if they are counts, and else as given."""
-    if isinstance(rna, AnnData):
-        rna = Assay(rna, layer)
-        genes = pd.Index(rna.places).get_indexer(genes)
-    expression = Expression(rna, counts=None, undo_normalisation=False)
+def expression_levels(assay: Assay, genes: np.ndarray) -> sparse.csr_array:
+    """Return cells × `genes`, which are positions: log-normalised if they are counts, and else as given."""
+    expression = Expression(assay, counts=None, undo_normalisation=False)
     values, depth = expression.columns(genes), expression.depth
     return values if depth is None else log_normalise(values, depth, typical_depth(depth))

@@ -93,7 +93,7 @@ def select(
         hint = spelling_hint(pd.Index([selection]), table)
         raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
     elif isinstance(selection, str | os.PathLike):
-        selection = read_names(selection)
+        selection = read_names(selection, argument, table.index.append(spellings[1:]))
     if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
         raise TypeError(f"`{argument}` must be names, a boolean mask or a column's name, not {type(selection)}.")
     values = selection if isinstance(selection, pd.Series) else pd.Series(list(selection))

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist, squareform
 from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.neighbors import NearestNeighbors
 
+from grnscape._core.memory import blocks
 from grnscape._math.cells import groups
 from grnscape._math.tuning import LLOYD_STEPS, MIXED_ANCHORS, SMALLEST_GROUP, TRAINING_CELLS
 
@@ -107,7 +108,10 @@ def connected_population(coordinates: np.ndarray) -> Population:
         enough *= 2
     count = bisect.bisect_left(range(enough), True, lo=PUBLISHED_NEIGHBOURS, key=connects)
     cells = np.arange(n_cells)
-    return Population(cells, coordinates, coordinates, cells, dijkstra(graph(count), directed=False))
+    joined = graph(count)
+    for rows in blocks(n_cells, 256):  # Ctrl-C is heard between calls
+        straight[rows] = dijkstra(joined, directed=False, indices=cells[rows])
+    return Population(cells, coordinates, coordinates, cells, straight)
 
 
 def anchored_populations(coordinates: np.ndarray, n_anchors: int, rng: np.random.Generator) -> list[Population]:

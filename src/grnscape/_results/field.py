@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.memory import blocks_of
 from grnscape._math.cells import groups
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE, OFF
@@ -132,7 +132,7 @@ class Field:
         used = self.anchors[:, np.flatnonzero(np.bincount(self.anchors.indices))]
         anchors = np.zeros((used.shape[0], EMBEDDING_SIZE), np.float32)
         if used.nnz:
-            with threadpool_limits(1):
+            with one_blas_thread():
                 left, singular, _ = randomized_svd(used, EMBEDDING_SIZE, n_iter=2, random_state=0)
             anchors[:, : len(singular)] = left * singular
         cells = self.mixing @ anchors

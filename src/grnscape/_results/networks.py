@@ -64,10 +64,6 @@ class Networks:
             raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.{self.tool}` again.")
         return assay
 
-    def require_genes(self, adata: AnnData) -> None:
-        """Refuse data that has lost some of the fitted genes."""
-        self.assay(adata)
-
     def weights(self, edges: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Multiply out `cells` × `edges`. The edge −1, a pair that the fit left out, has no weight."""
         field = self.field.of_cells(cells)

@@ -9,8 +9,8 @@ from grnscape._input.modality import Data
 from grnscape._input.names import match_names
 from grnscape._io.files import is_file
 from grnscape._io.tables import Table, read_edges
-from grnscape._results.regulons import Regulons
-from grnscape._results.slots import results_of
+from grnscape._results.regulons import regulon_table
+from grnscape._results.slots import missing_result, results_of
 
 PriorSource: TypeAlias = Literal["auto"] | Table | None
 
@@ -30,7 +30,9 @@ def names_regulons(rna: AnnData, source: object) -> bool:
 def read_prior_edges(rna: AnnData, prior: Table, argument: str) -> pd.DataFrame:
     """Return ``source``, ``target`` and any ``weight``, with an undirected edge both ways and no weight of 0."""
     if names_regulons(rna, prior):
-        if (edges := Regulons(rna, str(prior)).table()).empty:
+        if prior not in results_of(rna, "regulons"):
+            raise missing_result(rna, str(prior), "regulons")
+        if (edges := regulon_table(rna.uns[prior])).empty:
             raise ValueError(f"`{argument}={prior!r}` has no edges, since no TF got a regulon. Pass `{argument}=None`.")
     else:
         edges = read_edges(prior, argument, directions=True)
@@ -47,7 +49,7 @@ def both_ways(edges: pd.DataFrame) -> pd.DataFrame:
 
 def linked_atac(data: Data, atac_mod: str) -> AnnData | None:
     """Return the ATAC modality, or None if the data plainly has none."""
-    modalities = {} if isinstance(data, AnnData) else data.mod
+    modalities = getattr(data, "mod", {})
     if atac_mod not in modalities and (atac_mod != "atac" or {"atac", "peaks"} & {*map(str.casefold, modalities)}):
         raise KeyError(f"No modality {atac_mod!r}. Pass one of {list(modalities)} as `atac_mod`, or `prior=None`.")
     return modalities.get(atac_mod)

@@ -35,8 +35,11 @@ class Regulons:
         match_names(names, pd.DataFrame(index=self.tfs), "tfs", partial=False, owner="fit")
         return pd.DataFrame(self.activities[:, self.tfs.get_indexer(names)], columns=names)
 
-    def table(self) -> pd.DataFrame:
-        """Return ``source``, ``target`` and ``weight``, by TF and then strongest first."""
-        edges = self.result["regulons"].tocoo()
-        table = pd.DataFrame({"source": self.tfs[edges.row], "target": self.genes[edges.col], "weight": edges.data})
-        return table.iloc[np.lexsort([-np.abs(edges.data), table["source"]])].reset_index(drop=True)
+
+def regulon_table(result: dict) -> pd.DataFrame:
+    """Return ``source``, ``target`` and ``weight``, by TF and then strongest first."""
+    edges, genes = result["regulons"].tocoo(), pd.Index(result["genes"], dtype=object)
+    table = pd.DataFrame(
+        {"source": genes[result["is_tf"]][edges.row], "target": genes[edges.col], "weight": edges.data}
+    )
+    return table.iloc[np.lexsort([-np.abs(edges.data), table["source"]])].reset_index(drop=True)

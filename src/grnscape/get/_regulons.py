@@ -9,7 +9,7 @@ from grnscape._input.modality import Data, modality, with_cells_of
 from grnscape._results.factors import Factors, holds_factors
 from grnscape._results.findings import read_finding_table, stored_finding
 from grnscape._results.priors import both_ways
-from grnscape._results.regulons import Regulons
+from grnscape._results.regulons import Regulons, regulon_table
 from grnscape._results.slots import has_changed, is_result
 from grnscape.get._networks import network
 
@@ -59,7 +59,7 @@ def regulons(
         table = _modules(Factors(rna, key))
         table = table if min_weight is None else table[table["weight"] > min_weight]
     elif min_weight is None and (is_result(rna.uns.get(key), "regulons") or key not in rna.uns):
-        table = Regulons(rna, key).table()
+        table = regulon_table(Regulons(rna, key).result)
     else:
         table = both_ways(network(data, min_weight=min_weight, key=key, rna_mod=rna_mod))[
             ["source", "target", "weight"]
@@ -122,6 +122,6 @@ def _modules(fitted: Factors) -> pd.DataFrame:
     genes = fitted.members()
     modules = fitted.modules[genes]
     weights = fitted.get("varm", fitted.slots.specificity)[genes, modules]
-    table = pd.DataFrame({"source": modules, "target": fitted.adata.var_names[genes], "weight": weights})
+    table = pd.DataFrame({"source": modules, "target": fitted.genes[genes], "weight": weights})
     table = table.sort_values(["source", "weight", "target"], ascending=[True, False, True])
     return table.assign(source=fitted.names[table["source"]])

@@ -11,6 +11,7 @@ from sklearn.metrics import average_precision_score
 
 from grnscape._core.checks import require_count
 from grnscape._core.memory import require_memory
+from grnscape._input.assay import names_in_result
 from grnscape._input.modality import Data, modality
 from grnscape._input.truth import read_truth
 from grnscape._results.networks import Networks
@@ -121,7 +122,14 @@ def evaluate(
     require_memory(12.0 * len(few) * n_genes * regulates.sum(), job, "Lower `n_cells`.")
     allowed = regulates[:, None] & ~np.eye(n_genes, dtype=bool)
     pairs = np.flatnonzero(np.triu(allowed | allowed.T) if networks.is_symmetric else allowed)
-    read = partial(read_truth, rna, truth, networks.genes, directed=not networks.is_symmetric)
+    read = partial(
+        read_truth,
+        rna,
+        truth,
+        networks.genes,
+        directed=not networks.is_symmetric,
+        names=names_in_result(rna, networks.result) if "gene_symbols" in networks.params else None,
+    )
     edges, true = (
         networks.between(*np.divmod(pairs, n_genes)),
         read(few)[:, pairs].toarray(),

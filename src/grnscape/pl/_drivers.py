@@ -11,7 +11,7 @@ from grnscape._core.checks import require_count
 from grnscape._input.modality import Data, modality
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE
 from grnscape._results.findings import split_groups
-from grnscape._results.regulons import Regulons
+from grnscape._results.regulons import Regulons, regulon_table
 from grnscape.get._regulons import drivers as driver_table
 from grnscape.pl._canvas import NEGATIVE, NEUTRAL, POSITIVE, drawn, literal, panels
 from grnscape.pl._genes import bar_size, draw_bars
@@ -90,7 +90,7 @@ def regulon(
     """
     require_count("n_genes", n_genes)
     fitted = Regulons(modality(data, rna_mod), key)
-    table = fitted.table().set_index("target")
+    table = regulon_table(fitted.result).set_index("target")
     tops = {tf: table["weight"][table["source"] == tf].head(n_genes) for tf in fitted.choose(tfs)}
     if lacking := [tf for tf, top in tops.items() if top.empty]:
         raise ValueError(f"{lacking[0]!r} has no regulon: too few of its targets can be told from noise.")

@@ -7,7 +7,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from grnscape._input.expression import expression_levels
 from grnscape._input.modality import Data, modality
 from grnscape._results.factors import FactorChoice, Factors
 from grnscape.pl._canvas import (
@@ -179,7 +178,7 @@ def module_scores(
     names = fitted.choose(factors)
     members = fitted.modules[:, None] == fitted.names.get_indexer(names)
     genes = np.flatnonzero(members.any(axis=1))
-    levels = expression_levels(rna, genes, layer or fitted.result["params"].get("layer"))
+    levels = fitted.levels(fitted.genes[genes], layer)
     sums = pd.DataFrame(levels @ members[genes].astype(np.float32), columns=names.str.replace("factor", "module"))
     features = features_of(sums, "summed expression")
     return drawn(on_embedding(data, rna, features, basis=basis, ax=ax, library_key=library_key))

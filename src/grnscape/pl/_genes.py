@@ -67,11 +67,15 @@ def top_genes(
     names, colours = fitted.choose(factors).unique(), palette(len(fitted.names))
     table = regulons(data, key=key, rna_mod=rna_mod).rename(columns={"weight": "specificity"})
     loadings = fitted.get("varm", key)
-    places = rna.var_names.get_indexer(table["target"]), fitted.names.get_indexer(table["source"])
+    places = fitted.genes.get_indexer_for(table["target"]), fitted.names.get_indexer(table["source"])
     table["loading"] = loadings[places] / loadings.sum(axis=0)[places[1]]
     n_rows = min(n_genes, table["source"].value_counts().to_numpy().max(initial=1))
     axes = panels(len(names), ax, size=bar_size(n_rows))
-    marked = _known_tfs(fitted) if tfs is None else rna.var_names[select(tfs, rna.var, "tfs", partial=True)]
+    marked = (
+        _known_tfs(fitted)
+        if tfs is None
+        else fitted.genes[select(tfs, rna.var, "tfs", partial=True, aliases=[fitted.genes])]
+    )
     for panel, name in zip(axes, names, strict=True):
         genes = table[table["source"] == name]
         is_shared = genes["loading"][genes["specificity"] > MARKER_SPECIFICITY].sum() < LEAST_MARKER_SHARE

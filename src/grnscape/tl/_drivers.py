@@ -7,7 +7,7 @@ from scipy.stats import false_discovery_control
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._input.design import read_codes
-from grnscape._input.modality import Data, writable
+from grnscape._input.modality import Data, annotated, writable
 from grnscape._input.space import read_positions
 from grnscape._methods.regulons import drivers as rank
 from grnscape._methods.regulons.driver_inputs import read_contrasts, read_factors, require_within_batches
@@ -75,7 +75,7 @@ def drivers(
         }
     else:
         varied = {group: contrast for group, contrast in contrasts.items() if np.ptp(contrast[1]) > 0}
-        if (batch_key := fitted.result["params"].get("batch_key")) in (*rna.obs, *data.obs):
+        if (batch_key := fitted.result["params"].get("batch_key")) in (*rna.obs, *annotated(data, rna).obs):
             require_within_batches(varied, read_codes(data, rna, batch_key), batch_key)
         found = {group: rank.along(fitted.activities, *contrast, samples) for group, contrast in varied.items()}
 

@@ -9,9 +9,8 @@ from anndata import AnnData
 from grnscape._core.checks import require_choice, require_count
 from grnscape._core.logs import logger, progress
 from grnscape._core.tasks import count_workers
-from grnscape._input.expression import expression_levels
+from grnscape._input.assay import Assay
 from grnscape._input.modality import Data, writable
-from grnscape._input.names import require_unique_genes
 from grnscape._methods.enrichment.inputs import GeneSets, read_gene_sets
 from grnscape._methods.enrichment.tests import over_representation, ranked_enrichment, signal_to_noise
 from grnscape._results.factors import Factors, holds_factors
@@ -78,7 +77,7 @@ def enrich(
     Writes the tables ``terms`` and ``hits`` to ``uns[key_added]``. Read them with :func:`~grnscape.get.enrichment`.
     """
     data, rna = writable(data, rna_mod, copy)
-    require_unique_genes(rna)
+    var = Assay(rna).var
     subject, key = _choose_subject(rna, of, key)
     name = finding_key(rna, "enrich", key, key_added or FindingSlots(key).enrichment(subject))
     for argument, value in (("n_hubs", n_hubs), ("min_size", min_size), ("max_size", max_size)):
@@ -90,7 +89,7 @@ def enrich(
         params |= {"n_hubs": n_hubs, "by": by, "groupby": hubs.params.get("groupby")}
     else:
         genes, lists = _module_lists(Factors(rna, key))
-    sets = read_gene_sets(gene_sets, rna.var.reindex(genes), (min_size, min(max_size, len(genes) - 1)))
+    sets = read_gene_sets(gene_sets, var.reindex(genes), (min_size, min(max_size, len(genes) - 1)))
 
     if subject == "factors":
         tables = _test_factors(Factors(rna, key), genes, sets, layer, np.random.default_rng(rng), count_workers(n_jobs))
@@ -124,7 +123,7 @@ def _hub_lists(hubs: Hubs, n_hubs: int, by: str) -> tuple[pd.Index, dict[str, np
 
 
 def _module_lists(fitted: Factors) -> tuple[pd.Index, dict[str, np.ndarray]]:
-    modules = pd.Series(fitted.modules, fitted.adata.var_names).iloc[fitted.members()].sort_index()
+    modules = pd.Series(fitted.modules, fitted.genes).iloc[fitted.members()].sort_index()
     return modules.index, {fitted.names[module]: np.flatnonzero(modules == module) for module in np.unique(modules)}
 
 
@@ -138,7 +137,7 @@ def _test_factors(
         raise ValueError(f"No factor leads in {MIN_CELLS} cells and not in {MIN_CELLS} others. Use `of='modules'`.")
     if len(testable) < len(sizes):
         logger.warning("Left out %s, which lead in too few or too many cells.", fitted.names.delete(testable).tolist())
-    values = expression_levels(rna, rna.var_names.get_indexer(genes), layer or fitted.result["params"].get("layer"))
+    values = fitted.levels(genes, layer)
     seed, tables = int(rng.integers(2**31)), {}
     with progress("Factors", len(testable)) as step:
         for factor in testable:

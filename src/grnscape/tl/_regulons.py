@@ -6,10 +6,11 @@ import numpy as np
 
 from grnscape._core.memory import require_memory
 from grnscape._core.tasks import count_workers, require_client
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_codes
 from grnscape._input.expression import Expression
 from grnscape._input.modality import Data, writable
-from grnscape._input.names import Selection, require_unique_genes, select
+from grnscape._input.names import Selection
 from grnscape._methods.regulons.inputs import expressed, read_prior, read_tfs, standardise
 from grnscape._methods.regulons.outputs import write_regulons
 from grnscape._methods.regulons.pipeline import fit
@@ -25,6 +26,9 @@ def regulons(
     prior: PriorSource = "auto",
     genes: Selection | None = None,
     layer: str | None = None,
+    use_raw: bool = False,
+    gene_symbols: str | None = None,
+    counts: bool | None = None,
     batch_key: str | None = None,
     client: Any = None,
     key_added: str = "regulons",
@@ -51,6 +55,12 @@ def regulons(
         The possible targets, given like `tfs`. By default all that are seen as often.
     layer
         The layer to use instead of ``X``: counts or log-normalised values.
+    use_raw
+        Whether to read ``.raw`` instead of ``X``.
+    gene_symbols
+        A ``var`` column of symbols, where ``var_names`` are IDs. Arguments and results then name genes by symbol.
+    counts
+        Whether the values are counts, as in :func:`cespgrn`. False takes them just as they are.
     batch_key
         An ``obs`` column of batches. A shift between them makes no edge, and is taken out of the activities.
     client
@@ -83,25 +93,29 @@ def regulons(
     """
     data, rna = writable(data, rna_mod, copy)
     require_free_key(rna, slots := Slots(key_added), "regulons")
-    require_unique_genes(rna)
+    assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    assay.report()
     require_client(client)
     batches = read_codes(data, rna, batch_key)
     if rna.n_obs < MIN_CELLS + 2 * batches.max(initial=0):
         raise ValueError(f"Regulons need {MIN_CELLS} cells, and two for each further batch. The data has {rna.n_obs}.")
-    known = read_prior(data, rna, prior, atac_mod)
-    is_tf = read_tfs(rna, tfs, known)
-    wanted = np.ones(rna.n_vars, bool) if genes is None else select(genes, rna.var, "genes")
+    known = read_prior(data, assay, prior, atac_mod)
+    is_tf = read_tfs(assay, tfs, known)
+    wanted = np.ones_like(is_tf) if genes is None else assay.select(genes, "genes")
 
-    expression = Expression(rna, layer, counts=None, undo_normalisation=True)
+    expression = Expression(assay, counts=counts, undo_normalisation=True)
+    expression.require_measured()
+    if expression.has_negatives and counts is None:
+        raise ValueError(f"{assay.label} was scaled, which hides each cell's depth. {assay.where_counts()}")
     standardised = standardise(expression, batches, client, n_jobs)
-    sources, targets = expressed(rna, standardised, is_tf, wanted)
-    n_bytes = 4.0 * len(sources) * (rna.n_obs + (8 + 2 * count_workers(n_jobs)) * rna.n_vars)
+    sources, targets = expressed(assay.names, standardised, is_tf, wanted)
+    n_bytes = 4.0 * len(sources) * (rna.n_obs + (8 + 2 * count_workers(n_jobs)) * len(is_tf))
     require_memory(
         n_bytes, f"Scoring {len(sources):,} TFs in {rna.n_obs:,} cells", "Pass fewer `tfs`, or lower `n_jobs`."
     )
 
     result = fit(standardised, sources, targets, None if known is None else known[sources])
 
-    params = {"layer": layer, "batch_key": batch_key, "has_prior": known is not None, "values": expression.kind}
-    write_regulons(rna, slots, result, rna.var_names, sources, targets, params)
+    params = {**assay.params, "batch_key": batch_key, "has_prior": known is not None, "values": expression.kind}
+    write_regulons(rna, slots, result, assay.names, sources, targets, params)
     return data if copy else None

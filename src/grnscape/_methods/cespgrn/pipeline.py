@@ -1,8 +1,8 @@
 """CeSpGRN from cells to networks: each slide is fitted alone, by one of two estimators."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.logs import progress
 from grnscape._math.cells import Cells, groups
 from grnscape._math.pooled.prior import Prior
@@ -17,7 +17,7 @@ def fit(cells: Cells, slides: np.ndarray, prior: Prior, settings: Settings, *, s
     """Fit each population of each slide alone, and join the results."""
     estimator = {"default": default, "published": published}[settings.estimator]
     rows, parts = [], []
-    with threadpool_limits(1), progress("Slides", len(groups(slides))) as step:
+    with one_blas_thread(), progress("Slides", len(groups(slides))) as step:
         for slide in groups(slides):
             slide = slide[cells.take(slide).canonical_order()]
             n_anchors, rng = count_anchors(len(slide), len(cells), settings), np.random.default_rng(seed)

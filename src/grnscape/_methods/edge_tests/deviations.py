@@ -8,8 +8,8 @@ estimates are independent.
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.tasks import run_tasks
 from grnscape._math.cells import Cells
 from grnscape._math.clusters import assign, divide
@@ -58,7 +58,7 @@ class Observations:
         self.order = cells.canonical_order()[rng.permutation(len(cells))]
         """The input's row for each cell. It is shuffled, so that ties in position are not broken by expression."""
         self.cells, self._n_jobs = (cells := cells.take(self.order)), n_jobs
-        with threadpool_limits(1):
+        with one_blas_thread():
             self.states = denoised_states(cells, rng, n_jobs)
             scores, depth = gene_scores(cells, n_jobs), depth_covariates(cells)
             self.tree = divide(self.states, scores, depth)
@@ -96,7 +96,7 @@ class Observations:
             return Region(own, values, depth, self._covariates[rows], coordinates[rows], batches)
 
         regions = list(run_tasks(read, members, n_jobs=self._n_jobs, label="Reading regions"))
-        with threadpool_limits(1):
+        with one_blas_thread():
             null = _Null(regions, self.weights, self.probes.genes.T)
         rows = list(run_tasks(null.compare, regions, n_jobs=self._n_jobs, label="Comparing regions"))
         deviation, tails, detection, dropout, visibility, patterning = np.stack(rows, axis=1)

@@ -6,27 +6,28 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._core.tasks import run_on_cluster, run_tasks
+from grnscape._input.assay import Assay
 from grnscape._input.expression import Expression
 from grnscape._input.modality import Data
-from grnscape._input.names import Selection, match_names, select
+from grnscape._input.names import Selection, match_names
 from grnscape._math.cells import typical_depth
 from grnscape._math.genes import MIN_DETECTED
-from grnscape._methods.regulons import tuning
 from grnscape._methods.regulons.passes import Block, Standardised, covariate_basis
+from grnscape._methods.regulons.tuning import MIN_CELLS, PSEUDO_DEPTH
 from grnscape._results.links import read_links
 from grnscape._results.priors import PriorSource, is_auto, linked_atac, read_prior_edges
 
 CELLS_PER_TASK = (1_000, 10_000)
 
 
-def read_prior(data: Data, rna: AnnData, prior: PriorSource, atac_mod: str) -> sparse.csr_array | None:
-    """Return sources × targets over all of ``var``, with a mean size of 1."""
+def read_prior(data: Data, assay: Assay, prior: PriorSource, atac_mod: str) -> sparse.csr_array | None:
+    """Return sources × targets over all genes, with a mean size of 1."""
+    rna = assay.named(by_id=is_auto(prior))  # links name genes as ``var_names`` does
     names, atac = rna.var_names, linked_atac(data, atac_mod) if is_auto(prior) else None
     if prior is None or (is_auto(prior) and atac is None):
         return None
@@ -48,10 +49,10 @@ def read_prior(data: Data, rna: AnnData, prior: PriorSource, atac_mod: str) -> s
     return (weights / np.abs(weights.data).mean()).astype(np.float32)
 
 
-def read_tfs(rna: AnnData, tfs: Selection | None, prior: sparse.csr_array | None) -> np.ndarray:
+def read_tfs(assay: Assay, tfs: Selection | None, prior: sparse.csr_array | None) -> np.ndarray:
     """Return a mask of the TFs, which by default are the prior's sources."""
     if tfs is not None:
-        return select(tfs, rna.var, "tfs", partial=True)
+        return assay.select(tfs, "tfs", partial=True)
     if prior is None:
         raise ValueError(
             "Name the TFs with `tfs`, such as `datasets.tfs('human')`, or pass a `prior` with edges from them."
@@ -65,7 +66,7 @@ def standardise(expression: Expression, batches: np.ndarray, client: Any, n_jobs
     if depth is None:
         depth = np.concatenate([np.diff(block.indptr) for block in expression.normalised_blocks()])
     else:  # dividing in full would make an outlier of every count in a very shallow cell
-        expression.depth = depth + tuning.PSEUDO_DEPTH * typical_depth(depth)
+        expression.depth = depth + PSEUDO_DEPTH * typical_depth(depth)
     tasks = _Blocks(expression, covariate_basis(depth, batches))
 
     def sweep(function: Callable[[Block], np.ndarray], label: str) -> Iterator[np.ndarray]:
@@ -76,15 +77,15 @@ def standardise(expression: Expression, batches: np.ndarray, client: Any, n_jobs
     return Standardised.of(sweep, tasks.basis)
 
 
-def expressed(rna: AnnData, data: Standardised, is_tf: np.ndarray, genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def expressed(
+    names: pd.Index, data: Standardised, is_tf: np.ndarray, genes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the positions of the TFs that are seen often enough, and a mask of them and of such `genes`."""
-    usable = (data.detected * rna.n_obs > np.clip(MIN_DETECTED * rna.n_obs, 3, tuning.MIN_CELLS) - 0.5) & (
+    usable = (data.detected * data.n_cells > np.clip(MIN_DETECTED * data.n_cells, 3, MIN_CELLS) - 0.5) & (
         data.scale > 0
     )
     if not (is_tf & usable).any():
-        raise ValueError(
-            f"None of the TFs ({show(rna.var_names[is_tf])}) varies, and is seen in 1% of the cells or in 20."
-        )
+        raise ValueError(f"None of the TFs ({show(names[is_tf])}) varies, and is seen in 1% of the cells or in 20.")
     if (fitted := usable & (genes | is_tf)).sum() < 2:
         raise ValueError("None of `genes` varies, and is seen in 1% of the cells or in 20.")
     logger.info("Fitting %d TFs to %d genes.", (is_tf & usable).sum(), fitted.sum())

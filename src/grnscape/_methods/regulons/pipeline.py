@@ -12,8 +12,8 @@ from scipy import sparse
 from scipy.linalg import eigh
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
-from threadpoolctl import threadpool_limits
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.memory import blocks_of
 from grnscape._math.embedding import noise_edge
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE, MIN_ERROR, NOISE_MARGIN, OFF
@@ -37,7 +37,7 @@ def fit(data: Standardised, tfs: np.ndarray, genes: np.ndarray, prior: sparse.cs
     """Fit `tfs`, which are positions, to the masked `genes`. The `prior` is TFs × all genes."""
     own = sparse.eye_array(len(genes), dtype=np.float32, format="csr")[tfs]
     is_target = genes & ~own.astype(bool).toarray()
-    with threadpool_limits(1):
+    with one_blas_thread():
         correlations, signals = data.correlations(own, "Correlating TFs") * genes, own
         programmes = _programmes(data, correlations, genes)
         if prior is not None:
