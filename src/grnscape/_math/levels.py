@@ -8,7 +8,7 @@ from scipy import sparse
 from grnscape._math.cells import Cells, typical_depth
 from grnscape._math.geometry import Population
 from grnscape._math.kernel import Kernel
-from grnscape._math.tuning import DISPERSION, FULL_DETECTION, FULL_LEVEL, NEAR, OFF
+from grnscape._math.tuning import DISPERSION, FULL_DETECTION, FULL_LEVEL, NEAR
 
 
 class Levels(NamedTuple):
@@ -31,27 +31,23 @@ def gene_levels(cells: Cells, populations: list[Population]) -> list[Levels]:
         values = sparse.csr_array(values.toarray() - values.min(axis=0).toarray())
     seen = (values > 0).astype(np.float32)
 
-    means, detections = [], []
+    levels, detections = [], []
     for population in populations:
-        near, rows = Kernel.from_sample_size(population, NEAR).weights(), population.rows
-        detections.append(np.minimum(near @ (population.binning @ seen[rows]).toarray(), 1))
-        means.append(near @ (population.binning @ values[rows]).toarray())
-        if cells.depth is not None:
-            exposure = near @ (population.binning @ cells.depth[rows]) / typical_depth(cells.depth)
-            means[-1] = means[-1] / np.maximum(exposure, 1e-12)[:, None]
+        near = Kernel.from_sample_size(population, NEAR).weights()
+        detections.append(np.minimum(near @ ((population.binning @ seen[population.rows]).toarray()), 1))
+        if cells.depth is None:
+            means = -np.log(np.maximum(1 - detections[-1], 1e-30))
+        else:
+            exposure = near @ (population.binning @ cells.depth[population.rows]) / typical_depth(cells.depth)
+            means = (
+                near @ ((population.binning @ values[population.rows]).toarray()) / np.maximum(exposure, 1e-12)[:, None]
+            )
+        levels.append(1 - 1 / (1 + DISPERSION * means))
 
-    sizes = np.concatenate([population.sizes for population in populations])
-    mean, detection = np.vstack(means), np.vstack(detections)
-    counts = -np.log(np.maximum(1 - detection, 1e-30)) if cells.depth is None else mean
-    relative = _relative(1 - 1 / (1 + DISPERSION * counts), sizes, FULL_LEVEL)
-    if cells.depth is None:  # a stain is never zero, so its detection says nothing
-        relative = np.minimum(relative, _relative(mean, sizes, OFF))
-    overall = relative * np.minimum(detection / FULL_DETECTION, 1)
-    borders = np.cumsum([len(each.sizes) for each in populations[:-1]], dtype=int)
-    return list(map(Levels, np.split(relative, borders), np.split(overall, borders)))
-
-
-def _relative(levels: np.ndarray, sizes: np.ndarray, full: float) -> np.ndarray:
-    """Return anchors × genes up to 1, which is reached at this share of the level where a gene is expressed."""
-    usual = (sizes @ levels**2) / np.maximum(sizes @ levels, 1e-12)
-    return np.minimum(levels / np.maximum(full * usual, 1e-12), 1, dtype=np.float32)
+    sizes, everywhere = np.concatenate([population.sizes for population in populations]), np.vstack(levels)
+    full = FULL_LEVEL * (sizes @ everywhere**2) / np.maximum(sizes @ everywhere, 1e-12)
+    relative = [np.minimum(level / np.maximum(full, 1e-12), 1, dtype=np.float32) for level in levels]
+    return [
+        Levels(level, level * np.minimum(detection / FULL_DETECTION, 1))
+        for level, detection in zip(relative, detections, strict=True)
+    ]
