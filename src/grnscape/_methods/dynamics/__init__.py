@@ -1,0 +1,1 @@
+"""Directed networks, from what the TFs did before each cell."""
