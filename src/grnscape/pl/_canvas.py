@@ -16,6 +16,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from grnscape._input.modality import Data, obs_column
+from grnscape._results.networks import Networks
 
 PANELS_PER_ROW = 3
 MAX_PANELS = 60
@@ -101,9 +102,15 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
-def edge_names(table: pd.DataFrame) -> list[str]:
-    """Join each edge's genes by a dash, which cannot be taken for the hyphen in a name such as HLA-A."""
-    return [f"{source}–{target}" for source, target in zip(table["source"], table["target"], strict=True)]
+def edge_names(table: pd.DataFrame, arrows: np.ndarray | bool = False) -> list[str]:
+    """Join each edge's genes by an arrow, or by a dash that cannot be taken for the hyphen in a name such as HLA-A."""
+    joints = np.where(np.broadcast_to(arrows, len(table)), "→", "–")
+    return list(map("{}{}{}".format, table["source"], joints, table["target"]))
+
+
+def has_arrow(networks: Networks, edges: np.ndarray) -> np.ndarray:
+    """Whether each edge's weight holds one way only. So does the zero of the edge −1, in a network with directions."""
+    return np.append(networks.field.directed, True)[edges] & (not networks.is_symmetric)
 
 
 def text_widths(texts: Iterable[str], size: float, weight: str = "normal") -> np.ndarray:

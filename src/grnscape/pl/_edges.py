@@ -13,6 +13,7 @@ from grnscape.pl._canvas import (
     Feature,
     drawn,
     edge_names,
+    has_arrow,
 )
 from grnscape.pl._curves import along_pseudotime
 from grnscape.pl._maps import in_space, on_embedding
@@ -143,6 +144,8 @@ def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:
     """Return the weights of each distinct edge, named as the user first named it."""
     networks = Networks(rna, key)
     pairs, names = networks.find(edges)
-    is_new = ~pd.Index(map(frozenset if networks.is_symmetric else tuple, names.to_numpy())).duplicated()
-    columns = zip(edge_names(names[is_new]), networks.weights(pairs[is_new]).T, strict=True)
+    arrows = has_arrow(networks, pairs)
+    ends = [tuple(genes if arrow else sorted(genes)) for genes, arrow in zip(names.to_numpy(), arrows, strict=True)]
+    is_new = ~pd.Index(ends).duplicated()
+    columns = zip(edge_names(names[is_new], arrows[is_new]), networks.weights(pairs[is_new]).T, strict=True)
     return [Feature(name, weights, networks.label, signed=True) for name, weights in columns]

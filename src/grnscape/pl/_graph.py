@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -21,12 +21,13 @@ from grnscape.pl._canvas import (
     NEUTRAL,
     colour_bar,
     drawn,
+    has_arrow,
     literal,
     panels,
     size_in_points,
     text_widths,
 )
-from grnscape.pl._layout import frame_for, place_boxes, route_edges
+from grnscape.pl._layout import HEAD, as_arrow, frame_for, place_boxes, route_edges
 
 NAME_SIZE = 8.5
 MARGIN = 8
@@ -72,7 +73,7 @@ def network(
 
     Returns
     -------
-    The Axes. TFs are orange, with bold names.
+    The Axes. TFs are orange, with bold names. An edge whose weight holds one way only has an arrowhead.
     """
     table = network_table(
         data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod
@@ -155,11 +156,14 @@ def _draw(
     is_tf = networks.is_tf[networks.genes.get_indexer(names)]
     widths = np.where(is_tf, text_widths(names, NAME_SIZE, "bold"), text_widths(names, NAME_SIZE))
     halves = np.column_stack([widths, np.full(len(names), NAME_SIZE)]) / 2 + PADDING * NAME_SIZE
-    frame = frame_for(halves, len(edges))
+    arrows = has_arrow(networks, networks.find(edges)[0])
+    spaced = halves + HEAD / 2 * arrows.any()
+    frame = frame_for(spaced, len(edges))
     width, height = (frame + 2 * MARGIN) / 72
     axes = panels(len(tables), ax, size=(width + (1.2 if len(tables) == 1 else 0.7), height + 0.5))
-    centres = place_boxes(ends, halves, frame)
+    centres = place_boxes(ends, spaced, frame)
     routes = dict(zip(edges, route_edges(ends, centres, halves, frame), strict=True))
+    targets = {edge: halves[end] for edge, end, arrow in zip(edges, ends[:, 1], arrows, strict=True) if arrow}
     top = max(column.abs().max() for column in weights if len(column))
 
     for panel, (title, _), column in zip(axes, tables, weights, strict=True):
@@ -167,9 +171,7 @@ def _draw(
         panel.set(aspect="equal", xticks=[], yticks=[])
         panel.spines[:].set(visible=len(axes) > 1, color=NEUTRAL)
         shown = column[column.index.isin(edges)][::-1]  # the strongest on top
-        lines = LineCollection([routes[edge] for edge in shown.index], array=shown.to_numpy(), zorder=1)
-        lines.set(linewidth=0.8 + 3.2 * shown.abs().to_numpy() / top, cmap=DIVERGING, norm=Normalize(-top, top))
-        panel.add_collection(lines)
+        lines = _draw_edges(panel, shown, top, routes, targets)
     colour_bar(axes[-1], lines, networks.label, height=0.4)
     scale = 1.0 if ax is None else min(1.0, 0.9 * (size_in_points(ax) / (frame + 2 * MARGIN)).min())
     for panel in axes:
@@ -178,6 +180,20 @@ def _draw(
         key = Patch(facecolor=TF_COLOUR, edgecolor="grey", lw=0.5, label="TF")
         axes[-1].legend(handles=[key], loc="upper left", bbox_to_anchor=(1, 0.25), frameon=False, handlelength=1.2)
     return axes
+
+
+def _draw_edges(ax: Axes, weights: pd.Series, top: float, routes: dict, targets: dict) -> LineCollection:
+    """Draw each edge along its route. `targets` has the half size of the box that each arrow points to."""
+    widths, norm = 0.8 + 3.2 * weights.abs() / top, Normalize(-top, top)
+    arrows = {edge: as_arrow(routes[edge], targets[edge], width) for edge, width in widths.items() if edge in targets}
+    shafts = [arrows[edge][0] if edge in arrows else routes[edge] for edge in weights.index]
+    lines = LineCollection(shafts, array=weights.to_numpy(), linewidth=widths.to_numpy(), cmap=DIVERGING, norm=norm)
+    lines.set_zorder(1)
+    ax.add_collection(lines)
+    if arrows:
+        heads, values = [head for _, head in arrows.values()], weights[list(arrows)].to_numpy()
+        ax.add_collection(PolyCollection(heads, array=values, cmap=DIVERGING, norm=norm, ec="white", lw=0.4, zorder=2))
+    return lines
 
 
 def _draw_genes(ax: Axes, names: np.ndarray, centres: np.ndarray, is_tf: np.ndarray, size: float) -> None:

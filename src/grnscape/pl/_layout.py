@@ -10,6 +10,8 @@ MOST_UNTANGLED = 300
 GAP = 2.5
 BENDS = (0, 0.08, -0.08, 0.16, -0.16, 0.26, -0.26, 0.4, -0.4, 0.6, -0.6, 0.85, -0.85)
 ARC_POINTS = 17
+LEAST_PARTING = 0.2  # the bend of two edges between the same boxes
+HEAD = 7
 
 
 def frame_for(halves: np.ndarray, n_edges: int) -> np.ndarray:
@@ -43,17 +45,35 @@ def place_boxes(ends: np.ndarray, halves: np.ndarray, frame: np.ndarray) -> np.n
 
 
 def route_edges(ends: np.ndarray, centres: np.ndarray, halves: np.ndarray, frame: np.ndarray) -> list[np.ndarray]:
-    """Return each edge as a line of points: straight, or the flattest arc that passes behind the fewest boxes."""
-    along = np.linspace(0, 1, ARC_POINTS)[:, None]
-    bulges = np.reshape(BENDS if len(ends) <= MOST_UNTANGLED else 0, (-1, 1, 1)) * 2 * along * (1 - along)
-    routes = []
+    """Return each edge as a line of points: straight, or the flattest arc that passes behind the fewest boxes.
+
+    Two edges that run opposite ways each bend to their own right.
+    """
+    along, pairs, routes = np.linspace(0, 1, ARC_POINTS)[:, None], set(map(tuple, ends)), []
     for pair in ends:
         (start, stop), others = centres[pair], np.delete(np.arange(len(centres)), pair)
+        bends = [bend for bend in BENDS if bend >= LEAST_PARTING or tuple(pair[::-1]) not in pairs]
+        bulges = np.reshape(bends if len(ends) <= MOST_UNTANGLED else bends[0], (-1, 1, 1)) * 2 * along * (1 - along)
         arcs = (1 - along) * start + along * stop + bulges * (stop - start)[::-1] * [1, -1]
-        arcs = arcs[((arcs >= 0) & (arcs <= frame)).all(axis=(1, 2))]
+        inside = ((arcs >= 0) & (arcs <= frame)).all(axis=(1, 2))
+        arcs = arcs[inside] if inside.any() else arcs[:1].clip(0, frame)
         hits = _hits(arcs[:, :-1, None], arcs[:, 1:, None], centres[others], halves[others] + GAP / 2)
         routes.append(arcs[hits.any(axis=1).sum(axis=1).argmin()])
     return routes
+
+
+def as_arrow(route: np.ndarray, half: np.ndarray, width: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shaft of a line of this `width`, and the corners of a head that touches the box at its end."""
+    lengths = np.r_[0, np.linalg.norm(np.diff(route, axis=0), axis=1).cumsum()]
+
+    def at(distances: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.interp(distances, lengths, axis) for axis in route.T])
+
+    fine, size = np.arange(0, lengths[-1], 0.25), HEAD + width
+    reach = fine[~_all(np.abs(at(fine) - route[-1]) < half + 1)].max(initial=0)
+    tip, neck, base = at(reach - size * np.array([0, 0.8, 1]))
+    wing = 0.45 * (tip - base)[::-1] * [1, -1]
+    return np.vstack([route[lengths < reach - size], neck]), np.array([tip, base + wing, base - wing])
 
 
 def _costs(box: int, tries: np.ndarray, centres: np.ndarray, ends: np.ndarray, halves: np.ndarray) -> np.ndarray:

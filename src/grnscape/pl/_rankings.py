@@ -12,7 +12,7 @@ from grnscape._input.modality import Data, modality
 from grnscape._results.findings import split_groups
 from grnscape._results.hubs import Hubs
 from grnscape.get._hubs import variable_edges
-from grnscape.pl._canvas import NEUTRAL, drawn, edge_names, group_colours, label_rows, literal, panels
+from grnscape.pl._canvas import NEUTRAL, drawn, edge_names, group_colours, has_arrow, label_rows, literal, panels
 
 VIOLIN_POINTS = 1000
 MEASURE_LABELS = {"strength": "total absolute weight", "n_targets": "number of targets"}
@@ -104,7 +104,9 @@ def edge_variance(
     ranked, rows, networks = split_groups(table), stored.groups(group), stored.networks
     axes = panels(len(ranked), ax, size=_list_size(max(map(len, ranked.values()))))
     for panel, (name, top) in zip(axes, ranked.items(), strict=True):
-        _violins(panel, networks.weights(networks.find(top)[0], rows[name]), edge_names(top), _colour(stored, name))
+        edges = networks.find(top)[0]
+        labels = edge_names(top, has_arrow(networks, edges))
+        _violins(panel, networks.weights(edges, rows[name]), labels, _colour(stored, name))
         panel.axvline(0, color=NEUTRAL, lw=0.8, zorder=0)
         panel.set(title=literal(name), xlabel=networks.label, ylabel="edges, ranked by variance")
     return drawn(axes)

@@ -9,6 +9,7 @@ from grnscape._math.clusters import assign, divide
 from grnscape._math.embedding import States
 from grnscape._math.pooled.residuals import residuals
 from grnscape._math.scores import depth_covariates, gene_scores
+from grnscape._math.tuning import OFF
 from grnscape._methods.dynamics.direction import Edges
 
 
@@ -22,3 +23,11 @@ def edge_qvalues(edges: Edges, cells: Cells, states: States, n_jobs: int | None)
     together = np.sign(edges.weights) * (within.correlation / within.error)[edges.source, edges.target]
     z = np.minimum(np.abs(edges.weights) / edges.errors, np.maximum(together, 0))
     return false_discovery_control(2 * ndtr(-z))
+
+
+def is_minor(edges: Edges, n_genes: int) -> np.ndarray:
+    """Whether each edge is far weaker than its target's strongest. A ridge gives such edges to TFs that are alike."""
+    size, strongest, both_ways = np.abs(edges.weights), np.zeros(n_genes), ~edges.directed
+    np.maximum.at(strongest, np.r_[edges.target, edges.source[both_ways]], np.r_[size, size[both_ways]])
+    rival = np.minimum(strongest[edges.target], np.where(both_ways, strongest[edges.source], np.inf))
+    return size < OFF * rival

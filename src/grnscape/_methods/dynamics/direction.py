@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from grnscape._methods.dynamics import tuning
 from grnscape._methods.dynamics.effects import Effects
@@ -29,6 +30,14 @@ def leads(levels: np.ndarray, changes: np.ndarray) -> np.ndarray:
     return (products - products.T) / np.sqrt(np.maximum(variance, 1e-5 * (squares + squares.T) + 1e-12))
 
 
+def leads_in_time(levels: np.ndarray, past: sparse.csr_array, future: sparse.csr_array) -> np.ndarray:
+    """Return the `leads` from each cell's past to its future.
+
+    From the past to the cell itself would not do, as a mean of neighbours lies inward of a cell whatever their time.
+    """
+    return leads(levels, future @ levels - past @ levels) / np.sqrt(2)  # two cells count in both of their rows
+
+
 def orient(effects: Effects, lead: np.ndarray, tfs: np.ndarray) -> Edges:
     """Return an arrow from each TF to each other gene, and between TFs what their `lead` supports.
 
@@ -41,6 +50,5 @@ def orient(effects: Effects, lead: np.ndarray, tfs: np.ndarray) -> Edges:
     kept[:, tfs], directed[:, tfs] = np.where(clear, slopes[:, tfs] * lead > 0, np.triu(~clear, 1)), clear
     for array in (slopes, errors):
         array[:, tfs] = np.where(clear, array[:, tfs], (array[:, tfs] + array[:, tfs].T) / 2)
-    rows, targets = np.nonzero(kept & (slopes != 0))
-    ends = np.array([tfs[rows], targets], np.int32)
-    return Edges(*ends, directed[rows, targets], slopes[rows, targets].astype(np.float32), errors[rows, targets])
+    rows, targets = places = np.nonzero(kept & (slopes != 0))
+    return Edges(tfs[rows], targets, directed[places], slopes[places], errors[places])

@@ -1,11 +1,9 @@
 """Regressing each gene's transcription on the TFs in the cell's past."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from grnscape._methods.dynamics import tuning
 
@@ -26,38 +24,30 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def lagged_effects(levels: np.ndarray, responses: np.ndarray, past: sparse.csr_array, tfs: np.ndarray) -> Effects:
-    """Average the regressions of cells × genes `responses` on the earlier cells × `tfs` `levels`, over the lags.
+    """Regress cells × genes `responses` on the earlier `levels`, cells × `tfs`, and average over the lags.
 
-    Each target prefers the lags at which its best single TF explains most of it.
+    Both are standardised. The earlier levels are not scaled up again, so that a TF which is mostly counting noise,
+    and averages out over a cell's past, is shrunk the most.
     """
-    responses, fits, unexplained = standardised(responses), [], []
-    for earlier in _earlier(levels, past):
-        both = earlier.T @ earlier, earlier.T @ responses
-        among, toward = (products.astype(np.float64) / len(levels) for products in both)
-        toward[np.arange(len(tfs)), tfs] = 0
-        fits.append(ridge(among, toward, tfs, len(levels)))
-        unexplained.append(1 - np.square(toward).max(axis=0))
-    shares = softmax(-tuning.LAG_EVIDENCE / 2 * np.log(np.maximum(unexplained, 1e-6)), axis=0)
-    return Effects(*np.einsum("lg,lktg->ktg", shares, np.array(fits)))
-
-
-def ridge(among: np.ndarray, toward: np.ndarray, tfs: np.ndarray, n_cells: int) -> Effects:
-    """Solve every gene's ridge regression, from the correlations `among` the TFs and `toward` the genes.
-
-    A TF is left out of its own regression, by a rank-one correction of the one inverse that all share.
-    """
-    penalty = tuning.RIDGE + tuning.RIDGE_PER_TF * len(tfs) / n_cells
-    inverse = np.linalg.inv(among + penalty * np.eye(len(tfs)))
-    slopes = inverse @ toward
-    slopes[:, tfs] -= inverse * (slopes[:, tfs].diagonal() / inverse.diagonal())
-    left = 1 - np.vecdot(slopes, toward + penalty * slopes, axis=0)
-    spread = inverse.diagonal() - penalty * np.square(inverse).sum(axis=0)
-    return Effects(slopes, np.sqrt(np.maximum(np.outer(spread, left) / n_cells, 1e-12)))
-
-
-def _earlier(levels: np.ndarray, past: sparse.csr_array) -> Iterator[np.ndarray]:
-    earlier = levels
+    earlier, fits = levels, []
     for lag in range(1, max(tuning.LAGS) + 1):
         earlier = past @ earlier
         if lag in tuning.LAGS:
-            yield standardised(earlier + tuning.OWN_SHARE * (levels - earlier))
+            seen = earlier + tuning.OWN_SHARE * (levels - earlier)
+            fits.append(ridge((seen - seen.mean(axis=0)) / np.maximum(seen.std(axis=0), 1), responses, tfs))
+    return Effects(*np.mean(fits, axis=0))
+
+
+def ridge(levels: np.ndarray, responses: np.ndarray, tfs: np.ndarray) -> Effects:
+    """Solve the ridge regression of each of the standardised `responses` on the centred `levels` of the `tfs`.
+
+    A TF is left out of its own regression, by a rank-one correction of the one inverse that all genes share.
+    """
+    n_cells, penalty = len(levels), tuning.RIDGE * len(tfs) / len(levels)
+    among, toward = ((levels.T @ values).astype(np.float64) / n_cells for values in (levels, responses))
+    inverse = np.linalg.inv(among + penalty * np.eye(len(tfs)))
+    slopes = inverse @ toward
+    slopes[:, tfs] -= inverse * (slopes[:, tfs].diagonal() / inverse.diagonal())
+    left = 1 - (slopes * (toward + penalty * slopes)).sum(axis=0)
+    spread = inverse.diagonal() - penalty * np.square(inverse).sum(axis=0)
+    return Effects(slopes, np.sqrt(np.maximum(np.outer(spread, left) / n_cells, 1e-12)))

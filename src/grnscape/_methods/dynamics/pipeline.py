@@ -7,14 +7,14 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from grnscape._math.cells import Cells
-from grnscape._math.embedding import denoised_states
+from grnscape._math.embedding import denoised_states, principal_components
 from grnscape._math.geometry import anchored_populations
 from grnscape._math.levels import gene_levels
-from grnscape._math.tuning import FALSE_DISCOVERY_RATE, OFF
+from grnscape._math.tuning import FALSE_DISCOVERY_RATE, N_COMPONENTS, OFF
 from grnscape._methods.dynamics import tuning
-from grnscape._methods.dynamics.confidence import edge_qvalues
+from grnscape._methods.dynamics.confidence import edge_qvalues, is_minor
 from grnscape._methods.dynamics.course import Course
-from grnscape._methods.dynamics.direction import Edges, leads, orient
+from grnscape._methods.dynamics.direction import Edges, leads, leads_in_time, orient
 from grnscape._methods.dynamics.effects import lagged_effects, standardised
 from grnscape._methods.dynamics.past import past_by_velocity, past_in_time
 from grnscape._results.field import Broad, Confidence, Field
@@ -24,33 +24,31 @@ def fit(course: Course, tfs: np.ndarray, *, seed: int, n_jobs: int | None) -> Fi
     """Fit one directed network from the `tfs`, which are positions, and fade each edge where its genes are off."""
     order, rng = course.canonical_order(), np.random.default_rng(seed)
     course = course.take(order)
+    cells = course.cells
+    timed = np.arange(len(order)) if course.time is None else np.flatnonzero(np.isfinite(course.time))
     with threadpool_limits(1):
-        states = denoised_states(course.cells, rng, n_jobs)
-        coordinates = states.overall.astype(np.float64)
-        timed = np.arange(len(order)) if course.time is None else np.flatnonzero(np.isfinite(course.time))
+        states = denoised_states(cells, rng, n_jobs)
+        is_tiny = cells.values.shape[1] <= N_COMPONENTS  # too few genes to tell signal from noise by their agreement
+        coordinates = principal_components(cells) if is_tiny else states.overall.astype(np.float64)
         edges = _edges(course.take(timed), coordinates[timed], tfs)
-        qvalues = edge_qvalues(edges, course.cells, states, n_jobs)
-        field = _field(edges, qvalues, *_anchors(course.cells, coordinates, rng))
+        field = _field(edges, edge_qvalues(edges, cells, states, n_jobs), *_anchors(cells, coordinates, rng))
     return field.of_cells(np.argsort(order))
 
 
 def _edges(course: Course, states: np.ndarray, tfs: np.ndarray) -> Edges:
-    changes = []
-    if course.splicing is None:
-        levels = responses = course.cells.normalised()[:, course.cells.fitted].toarray()
-    else:
-        spliced, unspliced = course.splicing
-        levels, responses = np.log1p(spliced), np.log1p(unspliced + tuning.SPLICED_SHARE * spliced)
-        spread = np.maximum(spliced.std(axis=0), 1e-6)
-        velocity = course.splicing.velocity() / spread
-        past = past_by_velocity(states, spliced / spread, velocity) if course.time is None else None
-        changes.append(leads(standardised(spliced[:, tfs]), velocity[:, tfs]))
-    levels = standardised(levels[:, tfs])
+    """Take the past from a time if there is one, and who leads from all that there is."""
+    acting, transcribed = course.levels()
+    levels, evidence = standardised(acting[:, tfs]), []
     if course.time is not None:
-        past = past_in_time(states, course.time, course.branches)
-        before = past @ (past @ levels)
-        changes.append(leads((levels + before) / 2, levels - before))
-    return orient(lagged_effects(levels, responses, past, tfs), sum(changes) / len(changes) ** 0.5, tfs)
+        past, future = (past_in_time(states, sign * course.time, course.branches) for sign in (1, -1))
+        evidence.append(leads_in_time(levels, past, future))
+    if course.splicing is not None:
+        position, velocity = course.splicing.motion()
+        evidence.append(leads(position[:, tfs], velocity[:, tfs]))
+        if course.time is None:
+            past = past_by_velocity(states, position, velocity)
+    effects = lagged_effects(levels, standardised(transcribed), past, tfs)
+    return orient(effects, np.sum(evidence, axis=0) / np.sqrt(len(evidence)), tfs)
 
 
 def _anchors(cells: Cells, states: np.ndarray, rng: np.random.Generator) -> tuple[sparse.csr_array, np.ndarray]:
@@ -67,8 +65,9 @@ def _anchors(cells: Cells, states: np.ndarray, rng: np.random.Generator) -> tupl
 
 def _field(edges: Edges, qvalues: np.ndarray, mixing: sparse.csr_array, levels: np.ndarray) -> Field:
     """Hold the sure edges at the anchors, with where they are on, and all others as the broad network."""
-    is_sure, n_cells = qvalues < FALSE_DISCOVERY_RATE, mixing.sum(axis=0)
-    sure = np.flatnonzero(is_sure)
+    is_sure = (qvalues < FALSE_DISCOVERY_RATE) & ~is_minor(edges, levels.shape[1])
+    sure, n_cells = np.flatnonzero(is_sure), mixing.sum(axis=0)
+    weights = (edges.weights * (1 - (1 - OFF) * qvalues)).astype(np.float32)  # shrunk as far as they are in doubt
     presence = levels[:, edges.source[sure]] * levels[:, edges.target[sure]]
     on = presence > OFF * (n_cells @ presence**2) / np.maximum(n_cells @ presence, 1e-30)
 
@@ -78,9 +77,9 @@ def _field(edges: Edges, qvalues: np.ndarray, mixing: sparse.csr_array, levels: 
 
     return Field(
         *edges[:3],
-        in_columns(presence * edges.weights[sure]),
+        in_columns(presence * weights[sure]),
         mixing,
         np.zeros(len(levels), int),
-        Broad((edges.weights * ~is_sure)[None], levels),
+        Broad((weights * ~is_sure)[None], levels),
         Confidence(in_columns(on * -np.log10(np.maximum(qvalues[sure], 1e-300))), n_cells),
     )
