@@ -4,22 +4,24 @@ import numpy as np
 from scipy.special import ndtr
 from scipy.stats import false_discovery_control
 
-from grnscape._math.cells import Cells
+from grnscape._math.cells import Cells, groups
 from grnscape._math.clusters import assign, divide
 from grnscape._math.embedding import States
 from grnscape._math.pooled.residuals import residuals
-from grnscape._math.scores import depth_covariates, gene_scores
+from grnscape._math.scores import depth_covariates, gene_scores, normal_scores
 from grnscape._math.tuning import OFF
 from grnscape._methods.dynamics.direction import Edges
 
 
-def edge_qvalues(edges: Edges, cells: Cells, states: States, n_jobs: int | None) -> np.ndarray:
-    """Test that an edge has an effect, and that its genes vary together, with that sign, within cell states.
+def edge_qvalues(edges: Edges, cells: Cells, time: np.ndarray | None, states: States, n_jobs: int | None) -> np.ndarray:
+    """Test that an edge has an effect, and that its genes vary together, with that sign, in cells of one state.
 
     The effect alone would not do: of any two genes that drift along a trajectory, one seems to drive the other.
     """
     scores, depth = gene_scores(cells, n_jobs), depth_covariates(cells)
-    within = residuals(cells, scores, depth, states, assign(divide(states, scores, depth), states), n_jobs)
+    clusters = assign(divide(states, scores, depth), states)
+    covariates = np.column_stack([depth, _progress(time, states.overall, clusters)])
+    within = residuals(cells, scores, covariates, states, clusters, n_jobs)
     together = np.sign(edges.weights) * (within.correlation / within.error)[edges.source, edges.target]
     z = np.minimum(np.abs(edges.weights) / edges.errors, np.maximum(together, 0))
     return false_discovery_control(2 * ndtr(-z))
@@ -31,3 +33,14 @@ def is_minor(edges: Edges, n_genes: int) -> np.ndarray:
     np.maximum.at(strongest, np.r_[edges.target, edges.source[both_ways]], np.r_[size, size[both_ways]])
     rival = np.minimum(strongest[edges.target], np.where(both_ways, strongest[edges.source], np.inf))
     return size < OFF * rival
+
+
+def _progress(time: np.ndarray | None, states: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Return how far along its cluster each cell is: in time or, where that is lacking, along the main axis."""
+    progress = np.empty(len(states), np.float32)
+    for rows in groups(clusters):
+        if time is None or np.isnan(along := time[rows]).any():
+            centred = states[rows] - states[rows].mean(axis=0)
+            along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
+        progress[rows] = normal_scores(along)
+    return progress
