@@ -8,15 +8,16 @@ from scipy.special import expit
 STEP = 0.1
 
 
-def simulate(n_cells=1000, n_tfs=12, n_targets=30, *, capture=0.5, seed=0):
+def simulate(n_cells=1000, n_tfs=12, n_targets=30, *, n_steady=10, capture=0.5, seed=0):
     """Return cells with spliced and unspliced counts, a pseudotime, and each cell's true edges.
 
-    The first TF starts a tree of activations among the TFs, and three in ten of the other genes are repressed. Each
-    cell is a run of its own, stopped at a random time. An edge's truth is the change in transcription that it makes.
+    The first TF starts a tree of activations among the TFs, three in ten of the targets are repressed, and the last
+    genes are steady. Each cell is a run of its own, stopped at a random time. An edge's truth is the change in
+    transcription that it makes.
     """
-    rng, n_genes = np.random.default_rng(seed), n_tfs + n_targets
+    rng, n_genes = np.random.default_rng(seed), n_tfs + n_targets + n_steady
     above = np.maximum(np.arange(n_tfs - 1) - rng.integers(2, size=n_tfs - 1), 0)
-    parent = np.r_[0, above, rng.integers(n_tfs, size=n_targets)]
+    parent = np.r_[0, above, rng.integers(n_tfs, size=n_targets + n_steady)]
     represses = (np.arange(n_genes) >= n_tfs) & (rng.random(n_genes) < 0.3)
     rate, splicing, decay, turnover = rng.uniform([[15], [1.5], [0.5], [0.5]], [[50], [3], [1], [1]], (4, n_genes))
     half = rng.uniform(0.25, 0.45, n_genes) * (rate / decay)[parent]
@@ -29,7 +30,7 @@ def simulate(n_cells=1000, n_tfs=12, n_targets=30, *, capture=0.5, seed=0):
     for now in np.arange(-6, time[-1], STEP):
         u, s, p = (array[np.searchsorted(time, now) :] for array in (unspliced, spliced, protein))
         activity = np.abs(represses - bound(p))
-        activity[:, 0] = now > 0
+        activity[:, 0], activity[:, -n_steady:] = now > 0, 1
         cut = rng.binomial(u.astype(int), STEP * splicing)
         p += STEP * turnover * (s - p)
         s += cut - rng.binomial(s.astype(int), STEP * decay)
@@ -43,8 +44,8 @@ def simulate(n_cells=1000, n_tfs=12, n_targets=30, *, capture=0.5, seed=0):
         obs=pd.DataFrame({"pseudotime": time}, index=[f"cell{cell}" for cell in range(n_cells)]),
         var=pd.DataFrame({"is_tf": np.arange(n_genes) < n_tfs}, index=genes),
         layers={"spliced": s, "unspliced": u},
-        obsm={"true_edges": (bound(protein).round(1) * np.where(represses, -1, 1))[:, 1:]},
-        uns={"true_edges": pd.DataFrame({"source": genes[parent[1:]], "target": genes[1:]})},
+        obsm={"true_edges": (bound(protein).round(1) * np.where(represses, -1, 1))[:, 1:-n_steady]},
+        uns={"true_edges": pd.DataFrame({"source": genes[parent], "target": genes})[1:-n_steady]},
     )
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from grnscape._core.blas import one_blas_thread
 from grnscape._core.logs import logger
+from grnscape._input.assay import Assay
 from grnscape._input.modality import Data, writable
 from grnscape._input.names import Selection
 from grnscape._methods.dynamics.inputs import read_problem
@@ -11,6 +13,7 @@ from grnscape._methods.dynamics.pipeline import fit
 from grnscape._results.slots import Slots, require_free_key
 
 
+@one_blas_thread()
 def dynamics(
     data: Data,
     *,
@@ -19,6 +22,9 @@ def dynamics(
     genes: Selection | None = None,
     tfs: Selection | None = None,
     layer: str | None = None,
+    use_raw: bool = False,
+    gene_symbols: str | None = None,
+    counts: bool | None = None,
     key_added: str = "dynamics",
     rna_mod: str = "rna",
     n_jobs: int | None = None,
@@ -46,6 +52,12 @@ def dynamics(
         The genes that may be sources, in the same forms. By default, all.
     layer
         The layer to use instead of ``X``: counts, log-normalised or scaled values.
+    use_raw
+        Whether to read ``.raw`` instead of ``X``.
+    gene_symbols
+        A ``var`` column of symbols, where ``var_names`` are IDs. Arguments and results then name genes by symbol.
+    counts
+        Whether the values are counts, as in :func:`~grnscape.tl.cespgrn`. By default, that is read from the values.
     key_added
         The name of the result.
     rna_mod
@@ -82,13 +94,15 @@ def dynamics(
     data, rna = writable(data, rna_mod, copy)
     slots = Slots(key_added)
     require_free_key(rna, slots, "dynamics")
-    problem = read_problem(data, rna, along=along, branch_key=branch_key, genes=genes, tfs=tfs, layer=layer)
+    assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols)
+    assay.report()
+    problem = read_problem(data, assay, along=along, branch_key=branch_key, genes=genes, tfs=tfs, counts=counts)
     splicing, seed = problem.course.splicing is not None, int(np.random.default_rng(rng).integers(2**31))
     if splicing:
         logger.info("Using the layers 'spliced' and 'unspliced'.")
 
     field = fit(problem.course, np.flatnonzero(problem.is_tf | ~problem.is_tf.any()), seed=seed, n_jobs=n_jobs)
 
-    params = {"along": along, "branch_key": branch_key, "layer": layer, "splicing": splicing, "seed": seed}
-    write_networks(rna, slots, field, problem, params)
+    params = {"along": along, "branch_key": branch_key, "counts": counts, "splicing": splicing, "seed": seed}
+    write_networks(assay, slots, field, problem, assay.params | params)
     return data if copy else None

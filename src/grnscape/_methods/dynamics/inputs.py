@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._core.memory import require_memory
+from grnscape._input.assay import Assay
 from grnscape._input.design import read_labels, read_time
 from grnscape._input.expression import Expression
-from grnscape._input.matrix import layer_names, matrix_name
+from grnscape._input.matrix import layer_names
 from grnscape._input.modality import Data
-from grnscape._input.names import Selection, require_unique_genes, select
+from grnscape._input.names import Selection
 from grnscape._math.cells import typical_depth
 from grnscape._methods.dynamics.course import Course, Splicing
 
@@ -23,23 +25,24 @@ class Problem(NamedTuple):
     """The arrays to fit."""
 
     course: Course
-    genes: pd.Index
-    """The fitted genes by name, so that the order of ``var`` changes nothing."""
+    genes: np.ndarray
+    """The positions of the fitted genes in the assay, sorted by name so that the order of ``var`` changes nothing."""
     is_tf: np.ndarray
     """For each of those. All False without a list of TFs."""
 
 
 def read_problem(
     data: Data,
-    rna: AnnData,
+    assay: Assay,
     *,
     along: str | None,
     branch_key: str | None,
     genes: Selection | None,
     tfs: Selection | None,
-    layer: str | None,
+    counts: bool | None,
 ) -> Problem:
     """Read and check the input, the cheap parts first."""
+    rna = assay.rna
     is_spliced = set(Splicing._fields) <= set(layer_names(rna))
     if along is None and not is_spliced:
         raise ValueError(
@@ -49,13 +52,15 @@ def read_problem(
         )
     if rna.n_obs < MIN_CELLS:
         raise ValueError(f"A direction needs at least {MIN_CELLS} cells, and the data has {rna.n_obs}.")
-    require_unique_genes(rna)
     time, branches = _read_path(data, rna, along, branch_key)
-    chosen = None if genes is None else select(genes, rna.var, "genes")
-    is_tf = None if tfs is None else select(tfs, rna.var, "tfs", partial=True)
+    chosen = None if genes is None else assay.select(genes, "genes")
+    is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
 
-    expression = Expression(rna, layer, counts=None, undo_normalisation=True)
+    expression = Expression(assay, counts=counts, undo_normalisation=True)
     chosen, context = expression.choose_genes(chosen, is_tf)
+    if is_spliced and (lost := chosen & (assay.places < 0)).any():
+        logger.warning("Left out genes of `.raw` that the layers lack: %s.", show(assay.names[lost]))
+        chosen = chosen & ~lost
     if (n_genes := chosen.sum()) < 2:
         raise ValueError(f"A network needs at least 2 `genes`, and there are {n_genes} to fit.")
     if is_tf is not None and not (is_tf & chosen).any():
@@ -63,11 +68,11 @@ def read_problem(
     job = f"Fitting {rna.n_obs:,} cells × {n_genes:,} genes"
     require_memory(50.0 * n_genes * (rna.n_obs + 4 * n_genes), job, "Fit fewer `genes`.")
 
-    names = rna.var_names[chosen].sort_values()
-    columns = rna.var_names.get_indexer(names)
-    splicing = Splicing(*(_read_layer(rna, name, columns) for name in Splicing._fields)) if is_spliced else None
-    course = Course(expression.cells(names, context, np.zeros(rna.n_obs, np.intp)), time, branches, splicing)
-    return Problem(course, names, np.zeros(n_genes, bool) if is_tf is None else is_tf[columns])
+    order = np.flatnonzero(chosen)[assay.names[chosen].argsort()]
+    cells = expression.cells(assay.names[order], context, np.zeros(rna.n_obs, np.intp))
+    layers = (_read_layer(Assay(rna, name), assay.places[order]) for name in Splicing._fields)
+    course = Course(cells, time, branches, Splicing(*layers) if is_spliced else None)
+    return Problem(course, order, np.zeros(n_genes, bool) if is_tf is None else is_tf[order])
 
 
 def _read_path(
@@ -94,13 +99,13 @@ def _read_path(
     return np.where(placed, time, np.nan), branches
 
 
-def _read_layer(rna: AnnData, layer: str, columns: np.ndarray) -> np.ndarray:
-    """Return cells × `columns`, divided by the layer's own depth if it holds counts."""
-    expression = Expression(rna, layer, counts=None, undo_normalisation=True)
-    values, depth = expression.columns(columns).toarray(), expression.depth
+def _read_layer(layer: Assay, places: np.ndarray) -> np.ndarray:
+    """Return cells × the genes at these `places` in ``var``, divided by the layer's own depth if it holds counts."""
+    expression = Expression(layer, counts=None, undo_normalisation=True)
+    values, depth = expression.columns(pd.Index(layer.places).get_indexer(places)).toarray(), expression.depth
     if expression.has_negatives or not values.any():
         fault = "has negative values" if expression.has_negatives else "is empty for the fitted genes"
-        raise ValueError(f"{matrix_name(layer)} {fault}. Restore its counts, or delete it and pass a time as `along`.")
+        raise ValueError(f"{layer.label} {fault}. Restore its counts, or delete it and pass a time as `along`.")
     if depth is not None:
         values *= (typical_depth(depth) / np.where(depth > 0, depth, 1))[:, None]
     return values

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from grnscape._math.cells import Cells
 from grnscape._math.embedding import denoised_states, principal_components
@@ -26,14 +25,11 @@ def fit(course: Course, tfs: np.ndarray, *, seed: int, n_jobs: int | None) -> Fi
     course = course.take(order)
     cells = course.cells
     timed = np.arange(len(order)) if course.time is None else np.flatnonzero(np.isfinite(course.time))
-    with threadpool_limits(1):
-        states = denoised_states(cells, rng, n_jobs)
-        is_tiny = cells.values.shape[1] <= N_COMPONENTS  # too few genes to tell signal from noise by their agreement
-        coordinates = principal_components(cells) if is_tiny else states.overall.astype(np.float64)
-        edges = _edges(course.take(timed), coordinates[timed], tfs)
-        field = _field(
-            edges, edge_qvalues(edges, cells, course.time, states, n_jobs), *_anchors(cells, coordinates, rng)
-        )
+    states = denoised_states(cells, rng, n_jobs)
+    is_tiny = cells.values.shape[1] <= N_COMPONENTS  # too few genes to tell signal from noise by their agreement
+    coordinates = principal_components(cells) if is_tiny else states.overall.astype(np.float64)
+    edges = _edges(course.take(timed), coordinates[timed], tfs)
+    field = _field(edges, edge_qvalues(edges, cells, course.time, states, n_jobs), *_anchors(cells, coordinates, rng))
     return field.of_cells(np.argsort(order))
 
 
