@@ -32,6 +32,7 @@ ABLATIONS = [
     {"OWN_SHARE": 0},
     {"OWN_SHARE": 1},
     {"RIDGE": 0.1},
+    {"RIDGE_CELLS": np.inf},
     {"SPLICED_SHARE": 0},
     {"LEAD_ERRORS": np.inf},
     {"CELLS_PER_ANCHOR": 200},
@@ -170,7 +171,8 @@ def without_edges(folder):
     yield "umi_no_edges", ad.read_h5ad(folder / "simulated" / "umi_no_edges.h5ad"), IN_TIME
     for n_genes in (10, 40, 200):
         drifting = kinetics().drifting(2000, n_genes, seed=1)
-        yield f"{n_genes} drifting genes", drifting, IN_TIME
+        drifting.obs["pseudotime"] += np.random.default_rng(0).normal(0, 0.05, 2000)
+        yield f"{n_genes} drifting genes, blurred time", drifting, IN_TIME
         yield f"{n_genes} drifting genes, layers alone", drifting, {}
 
 
@@ -211,6 +213,7 @@ def ablate(folder):
     sets, real_sets, columns = simulations(folder), list(real(folder)), {}
     runs = [(name, adata, IN_TIME) for name, adata in sets.items() if "," not in name]
     runs.append(("dyngen, layers alone", sets["dyngen_bifurcating"], {}))
+    runs.append(("own kinetics, 10,000 cells", kinetics().simulate(10_000, 12, 25, seed=1), IN_TIME))
     for change in [{"RIDGE": tuning.RIDGE}, *ABLATIONS]:
         label = "{} = {}".format(*next(iter(change.items()))) if columns else "Default"
         with mock.patch.multiple(tuning, **change):

@@ -55,8 +55,16 @@ def test_arrows_turn_with_time_and_go_when_it_is_shuffled():
 
 
 @pytest.mark.parametrize("along", ["pseudotime", None])
-def test_genes_that_merely_drift_have_no_sure_edge(along):
-    assert gs.get.network(fit(drifting(), along=along), **KEY).empty
+def test_of_genes_that_drift_only_a_planted_pair_is_listed(along):
+    adata, rng = drifting(), np.random.default_rng(1)
+    adata.obs["pseudotime"] += rng.normal(0, 0.05, 1000)
+    assert gs.get.network(fit(adata, along=along), **KEY).empty
+    shared = rng.lognormal(0, 0.5, (1000, 1)) * adata.X.sum(axis=1, keepdims=True) / 50
+    for layer in ("spliced", "unspliced"):
+        adata.layers[layer][:, [0, 20]] = rng.poisson(shared, (1000, 2))
+    adata.X = adata.layers["spliced"] + adata.layers["unspliced"]
+    table = gs.get.network(fit(adata, along=along), **KEY)
+    assert table[["source", "target", "directed"]].to_numpy().tolist() == [["0", "20", True]]
 
 
 def test_an_edge_fades_before_its_source_is_made(fitted):
@@ -65,12 +73,11 @@ def test_an_edge_fades_before_its_source_is_made(fitted):
 
 
 def test_readers_agree_on_sources_and_targets(fitted):
-    mean, table = gs.get.tensor(fitted, **KEY).mean(axis=0), gs.get.network(fitted, **KEY)
+    mean, table = gs.get.tensor(fitted, **KEY).mean(axis=0), gs.get.network(fitted, min_weight=0, **KEY)
     source, target = (fitted.var_names.get_indexer(table[end]) for end in ("source", "target"))
     np.testing.assert_allclose(fitted.varp["dynamics"].toarray(), mean, atol=1e-5)
     np.testing.assert_allclose(mean[source, target], table["weight"], atol=1e-5)
     assert not mean[8:].any()
-    assert (table["qvalue"] < 0.05).all()
 
 
 @pytest.mark.parametrize("along", ["pseudotime", None])
@@ -126,8 +133,8 @@ def test_refusals_name_the_cause_and_write_nothing(layer, settings, message):
 
 
 def test_arrowheads_touch_their_targets_and_cover_no_name(fitted):
-    table = gs.get.network(fitted, **KEY).head(8)
-    ax = gs.pl.network(fitted, n_edges=8, **KEY)
+    table = gs.get.network(fitted, min_weight=0, **KEY).head(8)
+    ax = gs.pl.network(fitted, n_edges=8, min_weight=0, **KEY)
     ax.figure.draw_without_rendering()
     boxes = {text.get_text(): text.get_bbox_patch().get_window_extent() for text in ax.texts}
     for head, target in zip(ax.collections[1].get_paths(), table.query("directed")["target"][::-1], strict=True):

@@ -13,14 +13,14 @@ from grnscape._math.tuning import OFF
 from grnscape._methods.dynamics.direction import Edges
 
 
-def edge_qvalues(edges: Edges, cells: Cells, time: np.ndarray | None, states: States, n_jobs: int | None) -> np.ndarray:
+def edge_qvalues(edges: Edges, cells: Cells, states: States, n_jobs: int | None) -> np.ndarray:
     """Test that an edge has an effect, and that its genes vary together, with that sign, in cells of one state.
 
     The effect alone would not do: of any two genes that drift along a trajectory, one seems to drive the other.
     """
     scores, depth = gene_scores(cells, n_jobs), depth_covariates(cells)
     clusters = assign(divide(states, scores, depth), states)
-    covariates = np.column_stack([depth, _progress(time, states.overall, clusters)])
+    covariates = np.column_stack([depth, _progress(states.overall, clusters)])
     within = residuals(cells, scores, covariates, states, clusters, n_jobs)
     together = np.sign(edges.weights) * (within.correlation / within.error)[edges.source, edges.target]
     z = np.minimum(np.abs(edges.weights) / edges.errors, np.maximum(together, 0))
@@ -35,12 +35,13 @@ def is_minor(edges: Edges, n_genes: int) -> np.ndarray:
     return size < OFF * rival
 
 
-def _progress(time: np.ndarray | None, states: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Return how far along its cluster each cell is: in time or, where that is lacking, along the main axis."""
+def _progress(states: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+    """Return how far along the main axis of its cluster each cell is.
+
+    A pseudotime would not do here: its errors leave a part of every gene's trend, which then passes for edges.
+    """
     progress = np.empty(len(states), np.float32)
     for rows in groups(clusters):
-        if time is None or np.isnan(along := time[rows]).any():
-            centred = states[rows] - states[rows].mean(axis=0)
-            along = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1]
-        progress[rows] = normal_scores(along)
+        centred = states[rows] - states[rows].mean(axis=0)
+        progress[rows] = normal_scores(centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, -1])
     return progress

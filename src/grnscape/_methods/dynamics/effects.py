@@ -43,7 +43,7 @@ def ridge(levels: np.ndarray, responses: np.ndarray, tfs: np.ndarray) -> Effects
 
     A TF is left out of its own regression, by a rank-one correction of the one inverse that all genes share.
     """
-    n_cells, penalty = len(levels), tuning.RIDGE * len(tfs) / len(levels)
+    n_cells, penalty = len(levels), tuning.RIDGE * len(tfs) / min(len(levels), tuning.RIDGE_CELLS)
     among, toward = ((levels.T @ values).astype(np.float64) / n_cells for values in (levels, responses))
     inverse = np.linalg.inv(among + penalty * np.eye(len(tfs)))
     slopes = inverse @ toward

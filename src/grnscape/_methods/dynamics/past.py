@@ -15,7 +15,7 @@ def past_in_time(states: np.ndarray, time: np.ndarray, branches: np.ndarray) -> 
 
     A branch's first step looks to the earlier cells of the other branches. Where there are none, it looks to itself.
     """
-    size = max(len(time) // tuning.N_STEPS, 2 * tuning.CHOICE)
+    size = _step_size(len(time))
     count, links = min(tuning.N_EARLIER, size // tuning.CHOICE), []
     for branch in groups(branches):
         steps = [branch[step] for step in groups((rankdata(time[branch], "min") - 1) // size)]
@@ -30,15 +30,19 @@ def past_by_velocity(states: np.ndarray, levels: np.ndarray, velocity: np.ndarra
 
     `levels` and `velocity` are cells × genes, on one scale.
     """
-    cells = np.arange(len(states))
-    near = nearest(states, states, tuning.CHOICE * tuning.N_EARLIER + 1)[1]
-    velocity, links = _averaging([(cells, near[:, : 2 * tuning.N_EARLIER])], len(cells)) @ velocity, []
+    cells, count = np.arange(len(states)), min(tuning.N_EARLIER, _step_size(len(states)))
+    near = nearest(states, states, tuning.CHOICE * count + 1)[1]
+    velocity, links = _averaging([(cells, near[:, :count])], len(cells)) @ velocity, []
     for rows in blocks_of(len(cells), near.shape[1] * levels.shape[1]):
         moves = levels[rows, None] - levels[near[rows, 1:]]
         cosines = np.vecdot(moves, velocity[rows, None]) / np.sqrt(np.vecdot(moves, moves) + 1e-12)
-        behind = np.argsort(-cosines, axis=1, kind="stable")[:, : tuning.N_EARLIER]
+        behind = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
         links.append((cells[rows], np.take_along_axis(near[rows, 1:], behind, axis=1)))
     return _averaging(links, len(cells))
+
+
+def _step_size(n_cells: int) -> int:
+    return max(n_cells // tuning.N_STEPS, 2 * tuning.CHOICE)
 
 
 def _averaging(links: list[tuple[np.ndarray, np.ndarray]], n_cells: int) -> sparse.csr_array:

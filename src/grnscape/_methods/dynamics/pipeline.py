@@ -29,7 +29,7 @@ def fit(course: Course, tfs: np.ndarray, *, seed: int, n_jobs: int | None) -> Fi
     is_tiny = cells.values.shape[1] <= N_COMPONENTS  # too few genes to tell signal from noise by their agreement
     coordinates = principal_components(cells) if is_tiny else states.overall.astype(np.float64)
     edges = _edges(course.take(timed), coordinates[timed], tfs)
-    field = _field(edges, edge_qvalues(edges, cells, course.time, states, n_jobs), *_anchors(cells, coordinates, rng))
+    field = _field(edges, edge_qvalues(edges, cells, states, n_jobs), *_anchors(cells, coordinates, rng))
     return field.of_cells(np.argsort(order))
 
 
