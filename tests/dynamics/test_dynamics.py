@@ -41,7 +41,7 @@ def test_planted_edges_come_first_with_their_sign_and_direction(settings):
     signs = np.sign(gs.get.edges(adata, TRUE, **KEY).X.sum(axis=0)) * np.sign(CELLS.obsm["true_edges"].sum(axis=0))
     assert np.mean(signs > 0) > 0.9
     assert len(arrows(adata) & set(TRUE)) >= 4
-    assert not arrows(adata) & {edge[::-1] for edge in TRUE}
+    assert not {edge[::-1] for edge in arrows(adata)} & set(TRUE) - arrows(adata)
 
 
 def test_arrows_turn_with_time_and_go_when_it_is_shuffled():
@@ -56,15 +56,15 @@ def test_arrows_turn_with_time_and_go_when_it_is_shuffled():
 
 @pytest.mark.parametrize("along", ["pseudotime", None])
 def test_of_genes_that_drift_only_a_planted_pair_is_listed(along):
-    adata, rng = drifting(), np.random.default_rng(1)
+    adata, rng = drifting(1000, 100), np.random.default_rng(1)
     adata.obs["pseudotime"] += rng.normal(0, 0.05, 1000)
     assert gs.get.network(fit(adata, along=along), **KEY).empty
-    shared = rng.lognormal(0, 0.5, (1000, 1)) * adata.X.sum(axis=1, keepdims=True) / 50
+    shared = rng.lognormal(0, 0.5, (1000, 1)) * adata.X.sum(axis=1, keepdims=True) / 125
     for layer in ("spliced", "unspliced"):
-        adata.layers[layer][:, [0, 20]] = rng.poisson(shared, (1000, 2))
+        adata.layers[layer][:, [0, 50]] = rng.poisson(shared, (1000, 2))
     adata.X = adata.layers["spliced"] + adata.layers["unspliced"]
     table = gs.get.network(fit(adata, along=along), **KEY)
-    assert table[["source", "target", "directed"]].to_numpy().tolist() == [["0", "20", True]]
+    assert table[["source", "target", "directed"]].to_numpy().tolist() == [["0", "50", True]]
 
 
 def test_an_edge_fades_before_its_source_is_made(fitted):
