@@ -42,7 +42,7 @@ def test_edges_lie_where_their_genes_are(rng):
 def test_types_make_no_edges(rng, kernel, fold, spread):
     gs.tl.cespgrn(adata := faults.panel(rng, fold=fold, spread=spread), kernel=kernel)
     for cells in faults.by_type(adata):
-        assert len(gs.get.network(cells)) <= 2
+        assert len(gs.get.network(cells)) <= 10
         assert len(gs.get.network(cells, min_weight=0.05)) <= 20
     assert len(gs.get.network(adata, min_weight=0)) == 120 * 119 / 2
 

@@ -80,6 +80,7 @@ TOOLS = {  # each with the getter of its result, in an order in which they can r
     "tl.regulons": ({"tfs": GENES[:3], "prior": lambda _: KNOWN, "batch_key": "donor"}, "get.activity"),
     "tl.regulons atac": ({"key_added": "linked"}, "get.network linked"),
     "tl.drivers": ({"groupby": "type", "sample_key": "donor"}, "get.drivers"),
+    "tl.dynamics": ({"along": "pseudotime", "branch_key": "type", "tfs": GENES[:3]}, "get.network dynamics"),
     "tl.project": ({"reference": lambda _: analysed()[0], "key_added": "new"}, "pl.factor_embedding new"),
     "tl.enrich": ({"gene_sets": SETS, "of": "hubs", "n_hubs": 4}, "get.enrichment"),
     "tl.enrich factors": ({"gene_sets": SETS, "of": "factors"}, "get.enrichment factors"),
@@ -87,6 +88,7 @@ TOOLS = {  # each with the getter of its result, in an order in which they can r
 READERS = {
     "get.activity": {},
     "get.drivers": {},
+    "get.network dynamics": {"key": "dynamics", "min_weight": 0},
     "get.network linked": {"key": "linked", "min_weight": 0},
     "get.regulons modules": {"key": "ggeraphf"},
     "pl.activity_embedding": {"tfs": EDGE[0]},

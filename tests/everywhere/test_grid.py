@@ -16,10 +16,12 @@ from grnscape.datasets._paired import join_modalities
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore:.*not unique:UserWarning")
 
 ON_ARRAYS = {"metrics.average_precision", "metrics.early_precision", "metrics.tracking"}
-FITS = "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, get.evidence"  # these need no earlier fit
+FITS = (
+    "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, tl.dynamics, get.evidence"  # these need no earlier fit
+)
 READ_EXPRESSION = (
     "tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, tl.ggeraphf, tl.project, tl.enrich factors, "
-    "tl.regulons*, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
+    "tl.regulons*, tl.dynamics, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
 )
 READ_MODULES = "get.regulons modules, get.graph refined, pl.adjacency, pl.top_genes"
 TESTS = "get.drivers, pl.drivers, get.rewiring, get.differential, *.enrichment*, pl.rewiring_heatmap, pl.volcano"

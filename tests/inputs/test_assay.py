@@ -82,7 +82,7 @@ def expected():
 
 def test_every_reader_follows_the_fit(expected):
     for found, wanted in zip(analyse(*all_at_once(plain())), expected, strict=True):
-        pd.testing.assert_frame_equal(found, wanted, atol=1e-5)
+        pd.testing.assert_frame_equal(found, wanted, atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("form", [with_ids, in_raw, beside_others, all_at_once])

@@ -6,6 +6,8 @@ TRAINING_CELLS = 12_000  # components and anchors are learnt from a sample
 NOISE_MARGIN = 1.1  # the largest eigenvalue of noise scatters around the Marchenko–Pastur edge
 
 # Anchors and kernels
+CELLS_PER_ANCHOR = 8
+MAX_ANCHORS = 600
 MIXED_ANCHORS = 4
 LLOYD_STEPS = 5
 SMALLEST_GROUP = 20  # up to this many cells are too few to stand alone, and join their nearest

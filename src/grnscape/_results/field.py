@@ -140,3 +140,17 @@ class Field:
 
     def _shares(self) -> np.ndarray:
         return np.asarray(self.mixing.mean(axis=0, dtype=np.float64), np.float32)
+
+
+def sure_where_on(weights: np.ndarray, qvalues: np.ndarray, n_cells: np.ndarray) -> np.ndarray:
+    """Return the evidence of `Confidence`, from anchors × edges `weights` and the cells of each anchor."""
+    size = np.abs(weights)
+    usual = (n_cells @ size**2) / np.maximum(n_cells @ size, 1e-30)
+    return ((size > OFF * usual) & (qvalues < FALSE_DISCOVERY_RATE)) * -np.log10(np.maximum(qvalues, 1e-300))
+
+
+def in_columns(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
+    """Return anchors × `width` edges, of which those in `columns` have `values`."""
+    order = np.argsort(columns)
+    stored = sparse.csr_array(values[:, order].astype(np.float32))
+    return sparse.csr_array((stored.data, columns[order][stored.indices], stored.indptr), shape=(len(values), width))

@@ -1,6 +1,7 @@
 from ._cespgrn import cespgrn as cespgrn
 from ._differential import differential as differential
 from ._drivers import drivers as drivers
+from ._dynamics import dynamics as dynamics
 from ._enrich import enrich as enrich
 from ._ggeraphf import ggeraphf as ggeraphf
 from ._hubs import hubs as hubs

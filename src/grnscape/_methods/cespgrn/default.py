@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
 from grnscape._core.logs import logger, progress
 from grnscape._math.cells import Cells, labels_of
@@ -18,13 +17,13 @@ from grnscape._math.pooled.prior import Prior
 from grnscape._math.pooled.residuals import autocorrelation, remove_states, residuals
 from grnscape._math.scores import depth_covariates, gene_scores
 from grnscape._math.solvers.backend import Backend
-from grnscape._math.tuning import FALSE_DISCOVERY_RATE, NEIGHBOURHOOD, OFF
+from grnscape._math.tuning import NEIGHBOURHOOD
 from grnscape._methods.cespgrn.estimates import Estimate, Task, from_departures, from_local_solves
 from grnscape._methods.cespgrn.openness import pooled_openness
 from grnscape._methods.cespgrn.result import Fit, describe
 from grnscape._methods.cespgrn.settings import Settings, choose_kernels
 from grnscape._methods.cespgrn.tuning import HARD_CUT
-from grnscape._results.field import Broad, Confidence, Field
+from grnscape._results.field import Broad, Confidence, Field, in_columns, sure_where_on
 
 
 def fit(
@@ -94,10 +93,7 @@ def _field(task: Task, estimate: Estimate, prior: Prior, by_name: np.ndarray) ->
     if task.settings.prior_mode == "hard":
         weights *= support >= HARD_CUT
 
-    size = np.abs(weights)
-    usual = (population.sizes @ size**2) / np.maximum(population.sizes @ size, 1e-30)
-    sure = (size > OFF * usual) & (estimate.qvalues < FALSE_DISCOVERY_RATE)
-    evidence = sure * -np.log10(np.maximum(estimate.qvalues, 1e-300))
+    evidence = sure_where_on(weights, estimate.qvalues, population.sizes)
 
     rows = np.zeros((prior.n_genes,) * 2, np.int32)
     rows[prior.pairs] = np.arange(len(prior.pairs[0]))
@@ -107,15 +103,9 @@ def _field(task: Task, estimate: Estimate, prior: Prior, by_name: np.ndarray) ->
     broad[0, rows[edges]] = 0
     return Field(
         *prior.edges,
-        _in_columns(weights, rows[edges], len(rows)),
+        in_columns(weights, rows[edges], len(rows)),
         population.mixing,
         np.zeros(len(weights), int),
         Broad(broad, task.levels.overall[:, np.argsort(by_name)]),
-        Confidence(_in_columns(evidence, rows[edges], len(rows)), population.mixing.sum(axis=0)),
+        Confidence(in_columns(evidence, rows[edges], len(rows)), population.mixing.sum(axis=0)),
     )
-
-
-def _in_columns(values: np.ndarray, columns: np.ndarray, width: int) -> sparse.csr_array:
-    order = np.argsort(columns)
-    stored = sparse.csr_array(values[:, order].astype(np.float32))
-    return sparse.csr_array((stored.data, columns[order][stored.indices], stored.indptr), shape=(len(values), width))

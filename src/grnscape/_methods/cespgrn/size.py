@@ -2,9 +2,9 @@
 
 import math
 
-from grnscape._math.tuning import SMALLEST_GROUP
+from grnscape._math.tuning import CELLS_PER_ANCHOR, MAX_ANCHORS, SMALLEST_GROUP
 from grnscape._methods.cespgrn.settings import Settings
-from grnscape._methods.cespgrn.tuning import CELLS_PER_ANCHOR, MAX_ANCHORS, MOST_ANCHORS
+from grnscape._methods.cespgrn.tuning import MOST_ANCHORS
 
 
 def count_anchors(n_slide: int, n_cells: int, settings: Settings) -> int:

@@ -1,8 +1,6 @@
 """The default estimator's own constants. Those that other methods share with it are in `_math.tuning`."""
 
 # Anchors
-CELLS_PER_ANCHOR = 8
-MAX_ANCHORS = 600
 MOST_ANCHORS = 4_000  # however narrow a kernel is asked for
 
 # The broad network

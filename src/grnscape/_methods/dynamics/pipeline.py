@@ -9,14 +9,13 @@ from grnscape._math.cells import Cells
 from grnscape._math.embedding import denoised_states, principal_components
 from grnscape._math.geometry import anchored_populations
 from grnscape._math.levels import gene_levels
-from grnscape._math.tuning import FALSE_DISCOVERY_RATE, N_COMPONENTS, OFF
-from grnscape._methods.dynamics import tuning
+from grnscape._math.tuning import CELLS_PER_ANCHOR, FALSE_DISCOVERY_RATE, MAX_ANCHORS, N_COMPONENTS, OFF
 from grnscape._methods.dynamics.confidence import edge_qvalues, is_minor
 from grnscape._methods.dynamics.course import Course
 from grnscape._methods.dynamics.direction import Edges, leads, leads_in_time, orient
 from grnscape._methods.dynamics.effects import lagged_effects, standardised
 from grnscape._methods.dynamics.past import past_by_velocity, past_in_time
-from grnscape._results.field import Broad, Confidence, Field
+from grnscape._results.field import Broad, Confidence, Field, in_columns, sure_where_on
 
 
 def fit(course: Course, tfs: np.ndarray, *, seed: int, n_jobs: int | None) -> Field:
@@ -55,7 +54,7 @@ def _anchors(cells: Cells, states: np.ndarray, rng: np.random.Generator) -> tupl
         values = cells.fitted_values().toarray()
         values = sparse.csr_array(values - values.min(axis=0))
         cells = replace(cells, values=values, fitted=np.arange(values.shape[1]), depth=np.ones(len(cells)))
-    populations = anchored_populations(states, min(len(cells) // tuning.CELLS_PER_ANCHOR, tuning.MAX_ANCHORS), rng)
+    populations = anchored_populations(states, min(len(cells) // CELLS_PER_ANCHOR, MAX_ANCHORS), rng)
     mixing = sparse.block_diag([population.mixing for population in populations], format="csr")
     mixing = mixing[np.argsort(np.concatenate([population.rows for population in populations]))]
     return mixing, np.vstack([levels.overall for levels in gene_levels(cells, populations)])
@@ -67,17 +66,11 @@ def _field(edges: Edges, qvalues: np.ndarray, mixing: sparse.csr_array, levels: 
     sure, n_cells = np.flatnonzero(is_sure), mixing.sum(axis=0)
     weights = (edges.weights * (1 - (1 - OFF) * qvalues)).astype(np.float32)  # shrunk as far as they are in doubt
     presence = levels[:, edges.source[sure]] * levels[:, edges.target[sure]]
-    on = presence > OFF * (n_cells @ presence**2) / np.maximum(n_cells @ presence, 1e-30)
-
-    def in_columns(values: np.ndarray) -> sparse.csr_array:
-        stored = sparse.csr_array(values.astype(np.float32))
-        return sparse.csr_array((stored.data, sure[stored.indices], stored.indptr), shape=(len(levels), len(is_sure)))
-
     return Field(
         *edges[:3],
-        in_columns(presence * weights[sure]),
+        in_columns(presence * weights[sure], sure, len(is_sure)),
         mixing,
         np.zeros(len(levels), int),
         Broad((weights * ~is_sure)[None], levels),
-        Confidence(in_columns(on * -np.log10(np.maximum(qvalues[sure], 1e-300))), n_cells),
+        Confidence(in_columns(sure_where_on(presence, qvalues[sure], n_cells), sure, len(is_sure)), n_cells),
     )

@@ -14,7 +14,3 @@ SPLICED_SHARE = 0.25  # added to the unspliced RNA, which few genes of a real ce
 
 # Direction
 LEAD_ERRORS = 2  # an arrow between TFs needs a lead of this many standard errors
-
-# Anchors, as many as in CeSpGRN
-CELLS_PER_ANCHOR = 8
-MAX_ANCHORS = 600
