@@ -3,12 +3,11 @@
 Run ``python benchmarks/ablation.py [--data FOLDER] [--seed N] [STEP ...]``, with the data of ``real_data.py``.
 """
 
-import sys
-from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import numpy as np
 import real_data as real
+from ablating import constants
 from real_data import faults
 
 import grnscape as gs
@@ -16,16 +15,6 @@ from grnscape._math.pooled import residuals
 from grnscape._methods.cespgrn import default, departures, estimates
 
 counting_noise, without_drift = residuals._counting_noise, residuals._without_drift
-
-
-@contextmanager
-def constants(**values):
-    """Set constants in every module that has imported them."""
-    with ExitStack() as stack:
-        for module in [module for name, module in sys.modules.items() if name.startswith("grnscape._")]:
-            for name in values.keys() & vars(module).keys():
-                stack.enter_context(patch.object(module, name, values[name]))
-        yield
 
 
 def no_noise(*arguments):

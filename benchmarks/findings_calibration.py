@@ -1,17 +1,18 @@
 """Calibration and power of ``tl.rewiring`` and ``tl.differential``, beside two naive tests.
 
-python benchmarks/findings_calibration.py {rewiring,differential} [--seeds 5] [--first-seed 100]
+python benchmarks/findings_calibration.py {rewiring,differential,ablation} [--seeds 5] [--first-seed 100]
 """
 
 import argparse
-import logging
 import sys
+from itertools import chain
 from pathlib import Path
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 import scanpy as sc
+from ablating import constants
 from scipy import sparse, stats
 
 import grnscape as gs
@@ -60,7 +61,7 @@ def naive_tests(adata, position):
         yield name, edges.var.assign(pvalue=pvalues, qvalue=stats.false_discovery_control(pvalues))
 
 
-def score(case, adata, table, position, truth):
+def score(case, adata, position, table, truth):
     n_genes = len(adata.uns["cespgrn"]["genes"])
     for test, result in [("grnscape", table), *naive_tests(adata, position)]:
         recall, precision = recall_and_precision(result, truth) if truth else (np.nan, np.nan)
@@ -99,15 +100,22 @@ def rewiring_cases(seeds):
             yield f"rewired, {n_cells} cells in space", simulate(n_cells=n_cells, layout="plane")
 
 
+def run_test(adata):
+    """Return the table of the test that suits a case, and the edges that truly change."""
+    if "donor" in adata.obs:
+        gs.tl.differential(adata, "condition", sample_key="donor")
+        return gs.get.differential(adata), pair_set(adata.uns["true_edges"].query("lost"))
+    gs.tl.rewiring(adata, along="spatial" if "spatial" in adata.obsm else "pseudotime")
+    return gs.get.rewiring(adata), switching(adata)
+
+
 def rewiring(seeds):
     for case, adata in rewiring_cases(seeds):
-        spatial = "spatial" in adata.obsm
-        gs.tl.rewiring(fit(adata), along="spatial" if spatial else "pseudotime")
-        position = adata.obsm["spatial"] if spatial else adata.obs[["pseudotime"]].to_numpy(float)
-        yield from score(case, adata, gs.get.rewiring(adata), position, switching(adata))
+        position = adata.obsm["spatial"] if "spatial" in adata.obsm else adata.obs[["pseudotime"]].to_numpy(float)
+        yield from score(case, fit(adata), position, *run_test(adata))
 
 
-def differential(seeds):
+def differential_cases(seeds):
     for seed in seeds:
         faded = donors(seed)
         cases = {
@@ -119,24 +127,43 @@ def differential(seeds):
             "10 weak edges lost": donors(seed, n_lost=10, slope=0.35),
             "10 edges lost, paired": donors(seed, n_lost=10, paired=True),
         }
-        for case, adata in cases.items():
-            gs.tl.differential(fit(adata), "condition", sample_key="donor")
-            table, truth = gs.get.differential(adata), adata.uns["true_edges"]
-            position = adata.obs[["condition"]].eq("b").to_numpy(float)
-            yield from score(case, adata, table, position, pair_set(truth[truth["lost"]]))
-            if not truth["lost"].any():
-                real = table[[frozenset(pair) in pair_set(truth) for pair in table[["source", "target"]].to_numpy()]]
-                yield {"case": case, "test": "grnscape, true edges only", "p<.05": (real["pvalue"] < 0.05).mean()}
+        yield from cases.items()
+
+
+def differential(seeds):
+    for case, adata in differential_cases(seeds):
+        yield from score(case, fit(adata), adata.obs[["condition"]].eq("b").to_numpy(float), *run_test(adata))
+
+
+def ablation(seeds):
+    """Print the calls where nothing changes, summed over seeds, and the percentage of changes found."""
+    without = {
+        "nothing": {},
+        "model error": {"MODEL_ERROR": 0},
+        "leak": {"LEAK": 0},
+        "tail scatter": {"TAIL_SCATTER": 0},
+        "surplus zeros": {"surplus_zeros": lambda counts: np.zeros(counts.shape[1], np.float32)},
+    }
+    rows = []
+    for case, adata in chain(rewiring_cases(seeds), differential_cases(seeds)):
+        if not case.startswith("umi") and "4000" not in case:
+            run_test(fit(adata))
+            for step, values in without.items():
+                with constants("methods.edge_tests", **values):
+                    table, truth = run_test(adata)
+                found = 100 * recall_and_precision(table, truth)[0] / len(seeds)
+                rows.append(
+                    {"case": case, "without": step, "value": found if truth else (table["qvalue"] < 0.05).sum()}
+                )
+    print(pd.DataFrame(rows).pivot_table("value", "case", "without", "sum", sort=False).round().to_string())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tool", choices=["rewiring", "differential"])
+    parser.add_argument("tool", choices=["rewiring", "differential", "ablation"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=100)
     arguments = parser.parse_args()
-    logging.getLogger("grnscape").setLevel(logging.WARNING)
-    run = {"rewiring": rewiring, "differential": differential}[arguments.tool]
-    rows = pd.DataFrame(run(range(arguments.first_seed, arguments.first_seed + arguments.seeds)))
-    grouped = rows.groupby(["case", "test"], sort=False)
-    print((100 * grouped.mean().assign(worst=grouped["pairs q<.05"].max())).round(2).to_string())
+    if rows := globals()[arguments.tool](range(arguments.first_seed, arguments.first_seed + arguments.seeds)):
+        grouped = pd.DataFrame(rows).groupby(["case", "test"], sort=False)
+        print((100 * grouped.mean().assign(worst=grouped["pairs q<.05"].max())).round(2).to_string())

@@ -96,7 +96,7 @@ READERS = {
     "pl.activity_pseudotime": {"tfs": EDGE[0], **IN_TIME},
     "pl.activity_spatial": {"tfs": EDGE[0]},
     "pl.drivers": {"group": "NK/T"},
-    "pl.regulon": {"tfs": EDGE[0]},
+    "pl.regulon": {"tfs": "gene1"},
     "get.differential": {"group": "NK/T"},
     "get.edges": {},
     "get.enrichment": {"of": "hubs"},

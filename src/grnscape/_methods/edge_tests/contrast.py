@@ -5,13 +5,9 @@ from scipy.special import ndtr, softmax
 from sklearn.preprocessing import normalize
 
 from grnscape._math.cells import groups
-from grnscape._methods.edge_tests.deviations import MODEL_ERROR, Evidence, Observations
+from grnscape._methods.edge_tests.deviations import Evidence, Observations
 from grnscape._methods.edge_tests.multiple import Outcome
-
-SCALES = np.geomspace(0.1, 1000, 41)  # an edge's variance between samples, relative to the usual one
-PSEUDO_EDGES = 5
-EM_STEPS = 100
-MIN_LIKENESS = 0.25  # the correlation over genes between the two halves of a pair
+from grnscape._methods.edge_tests.tuning import EM_STEPS, MIN_LIKENESS, MODEL_ERROR, PSEUDO_EDGES, SCALES
 
 
 def unit_evidence(observations: Observations, units: np.ndarray) -> Evidence:

@@ -11,8 +11,7 @@ from grnscape._core.logs import logger
 from grnscape._input.design import read_labels, read_time
 from grnscape._input.modality import Data
 from grnscape._input.space import read_positions
-from grnscape._methods.edge_tests.deviations import MIN_REGION
-from grnscape._methods.edge_tests.trend import MIN_CELLS
+from grnscape._methods.edge_tests.tuning import MIN_CELLS, MIN_REGION
 
 
 def read_paths(

@@ -13,9 +13,7 @@ from grnscape._math.cells import groups
 from grnscape._math.scores import condition_out
 from grnscape._math.tuning import CELLS_PER_COVARIATE, DISPERSION
 from grnscape._methods.edge_tests.regions import patches
-
-LOG_VARIANCE_RANGE = (0.05, 2.0)
-MAX_SLOPES = 3
+from grnscape._methods.edge_tests.tuning import LOG_VARIANCE_RANGE, MAX_SLOPES
 
 
 class Region:

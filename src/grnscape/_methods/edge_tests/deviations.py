@@ -22,10 +22,7 @@ from grnscape._math.scores import depth_covariates, gene_scores
 from grnscape._math.solvers.engine import Engine
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE
 from grnscape._methods.edge_tests.detection import Region, log_variances, region_scores
-
-MIN_REGION = 20
-TAIL_SCATTER = 3.0  # the mean squared product of n Gaussian cells is off by about this over √n
-MODEL_ERROR = 0.25  # how far the predicted effect of detection may be off, as a share of itself
+from grnscape._methods.edge_tests.tuning import TAIL_SCATTER
 
 
 @dataclass(frozen=True)

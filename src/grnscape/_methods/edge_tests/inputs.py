@@ -9,10 +9,9 @@ from grnscape._input.expression import Expression
 from grnscape._input.modality import Data
 from grnscape._math.pooled.prior import Prior
 from grnscape._methods.edge_tests.deviations import Observations
+from grnscape._methods.edge_tests.tuning import MAX_EDGES_PER_GENE
 from grnscape._results.networks import Networks
 from grnscape._results.summaries import pair_moments
-
-MAX_EDGES_PER_GENE = 10  # taken from a fit that cannot tell its edges from noise
 
 
 def read_observations(

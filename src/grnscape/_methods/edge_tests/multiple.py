@@ -8,10 +8,7 @@ from scipy.stats import cauchy, false_discovery_control
 
 from grnscape._math.cells import groups
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE
-
-SUPPORTED_SHARE = 0.9  # of the error budget, for the edges of the pooled network
-MIN_NULL_SHARE = 0.5  # tests depend on one another, so a lower estimate is not trusted
-POWER = 0.8
+from grnscape._methods.edge_tests.tuning import MIN_NULL_SHARE, POWER, SUPPORTED_SHARE
 
 
 class Outcome(NamedTuple):

@@ -3,8 +3,7 @@
 import numpy as np
 
 from grnscape._math.cells import groups
-
-CELLS_PER_PATCH = 25
+from grnscape._methods.edge_tests.tuning import CELLS_PER_PATCH
 
 
 def partition(coordinates: np.ndarray, n_parts: int) -> list[np.ndarray]:

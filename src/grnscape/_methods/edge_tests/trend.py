@@ -6,17 +6,20 @@ from scipy.special import chdtrc
 
 from grnscape._core.memory import blocks_of
 from grnscape._math.clusters import intermixed_types
-from grnscape._methods.edge_tests.deviations import MIN_REGION, MODEL_ERROR, Evidence, Observations
+from grnscape._methods.edge_tests.deviations import Evidence, Observations
 from grnscape._methods.edge_tests.multiple import Outcome, cauchy_combination
 from grnscape._methods.edge_tests.regions import partition
-
-MIN_CELLS = 2 * MIN_REGION
-CELLS_PER_REGION = 150
-CELLS_PER_BATCH = 5  # each batch has its own means, which cost cells
-MAX_REGIONS = (24, 48)  # on a line, and in space
-PATTERNS = ((1, 2, 4, 10), (2, 5, 9, 20))  # how many of the smoothest patterns each test takes, likewise
-TEST_WEIGHTS = (0.55, 0.27, 0.12, 0.06)
-LEAK = 0.7  # how much of the covariance between local means may hide within them, as at a sharp border
+from grnscape._methods.edge_tests.tuning import (
+    CELLS_PER_BATCH,
+    CELLS_PER_REGION,
+    LEAK,
+    MAX_REGIONS,
+    MIN_CELLS,
+    MIN_REGION,
+    MODEL_ERROR,
+    PATTERNS,
+    TEST_WEIGHTS,
+)
 
 
 def trend_test(observations: Observations, rows: np.ndarray, coordinates: np.ndarray) -> Outcome:
