@@ -25,7 +25,7 @@ from grnscape._math.geometry import connected_population
 from grnscape._math.kernel import Kernel
 from grnscape._math.solvers.backend import Backend
 from grnscape._methods.cespgrn.inputs import Sources, read_problem
-from grnscape._methods.cespgrn.neighbourhood import NeighbourhoodCorrelation
+from grnscape._methods.cespgrn.neighbourhood import kendall_moments
 from grnscape._methods.cespgrn.settings import PRESETS
 
 N_SAMPLED = 25
@@ -45,8 +45,7 @@ def smoothed_correlations(adata):
     sample, matrices = np.random.default_rng(0).choice(adata.n_obs, N_SAMPLED, replace=False), []
     for bandwidth in PUBLISHED.bandwidths:
         kernel = Kernel.from_bandwidth(population, bandwidth)
-        correlation = NeighbourhoodCorrelation(cells, kernel, PUBLISHED.n_neighbors, PUBLISHED.zeros, Backend())
-        matrices.extend(correlation.at(kernel.weights(sample), None))
+        matrices.extend(kendall_moments(cells, kernel, PUBLISHED, Backend()).smooth(kernel.weights(sample)))
     return np.array(matrices, dtype=float)
 
 

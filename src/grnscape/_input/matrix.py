@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from anndata.abc import CSCDataset
+from anndata.abc import CSCDataset, CSRDataset
 from scipy import sparse
 
 from grnscape._core.memory import blocks_of
@@ -42,7 +42,7 @@ def checked_blocks(
 ) -> Iterator[sparse.csr_array]:
     """Yield the `columns` that hold `genes` as float32 CSR blocks of cells, without stored zeros, NaN or inf.
 
-    Dense, sparse, backed and dask matrices give the same blocks, each a copy that the caller may change.
+    Dense, sparse, backed and dask matrices give the same values, each block a copy that the caller may change.
     """
     if cells.empty:
         raise ValueError("The data has no cells.")
@@ -50,7 +50,8 @@ def checked_blocks(
         matrix = matrix.to_memory()
     if sparse.issparse(matrix):
         matrix = matrix.tocsr()
-    for rows in blocks_of(*matrix.shape):
+    longer = 10 if isinstance(matrix, CSRDataset) else 1  # each read from such a file has a fixed cost of about 10 ms
+    for rows in blocks_of(matrix.shape[0], matrix.shape[1] / longer):
         part = matrix[rows]
         if hasattr(part, "compute"):
             part = part.compute()

@@ -12,11 +12,13 @@ from typing import NamedTuple, Self, TypeAlias
 import numpy as np
 from scipy import sparse
 
+from grnscape._core.compile import compiled
 from grnscape._core.memory import blocks
 from grnscape._math.cells import groups
 from grnscape._methods.regulons.tuning import CELLS_PER_STRATUM, MOST_STRATA
 
-COLUMNS_IN_CACHE = 64
+CELLS_IN_CACHE = 2048
+COLUMNS_IN_CACHE = 128
 
 
 class Block(NamedTuple):
@@ -70,7 +72,6 @@ class Standardised:
         sizes = np.bincount(basis.indices)[::2]
         sums = np.asarray(sum(sweep(_moments, "Measuring genes")))
         loadings, squares, (cubes, detected) = np.split(sums, [2 * len(sizes), 3 * len(sizes)])
-        squares *= np.sqrt(sizes[:, None])
         left = np.maximum(squares - loadings[::2] ** 2 - loadings[1::2] ** 2, 0)
         n_cells, total = sizes.sum(), np.where(left.sum(axis=0) > 1e-5 * squares.sum(axis=0), left.sum(axis=0), np.inf)
         mean, square = np.sqrt(sizes) @ loadings[::2] / n_cells, squares.sum(axis=0) / n_cells
@@ -103,11 +104,25 @@ class Standardised:
 
 
 def _moments(block: Block) -> np.ndarray:
-    """Return the rows of HᵀX, the same for X² with the constants alone, the sum of X³, and the non-zeros."""
-    values, basis = block.values.astype(np.float64), block.basis.astype(np.float64)
-    squares, n_genes = values.power(2), values.shape[1]
-    totals = [np.bincount(values.indices, weights, n_genes) for weights in (values.data * squares.data, None)]
-    return np.vstack([(basis.T.tocsr() @ values).toarray(), (basis[:, ::2].T.tocsr() @ squares).toarray(), *totals])
+    """Return the rows of HᵀX, the sum of X² in each stratum, the sum of X³, and the non-zeros."""
+    values, basis = block
+    sums = np.zeros((3 * basis.shape[1] // 2 + 2, values.shape[1]))
+    _add_moments(sums, values.indptr, values.indices, values.data, basis.indices[::2] // 2, basis.data.reshape(-1, 2))
+    return sums
+
+
+@compiled()
+def _add_moments(
+    sums: np.ndarray, starts: np.ndarray, genes: np.ndarray, values: np.ndarray, strata: np.ndarray, basis: np.ndarray
+) -> None:
+    for cell, stratum in enumerate(strata):
+        for place in range(starts[cell], starts[cell + 1]):
+            gene, value = genes[place], np.float64(values[place])
+            sums[2 * stratum, gene] += value * basis[cell, 0]
+            sums[2 * stratum + 1, gene] += value * basis[cell, 1]
+            sums[2 * (len(sums) - 2) // 3 + stratum, gene] += value**2
+            sums[-2, gene] += value**3
+            sums[-1, gene] += 1
 
 
 def _residual_sums(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
@@ -116,5 +131,29 @@ def _residual_sums(weights: Weights, explained: np.ndarray, block: Block) -> np.
 
 def _products(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
     """Return genes × sums. The sums are free of the covariates, so the genes need not be."""
-    sums, by_gene = _residual_sums(weights, explained, block), block.values.T.tocsr()
-    return np.hstack([by_gene @ sums[:, part] for part in blocks(sums.shape[1], COLUMNS_IN_CACHE)])
+    sums = _residual_sums(weights, explained, block)
+    products = np.zeros((block.values.shape[1], sums.shape[1]), np.float32)
+    for cells in blocks(len(sums), CELLS_IN_CACHE):
+        by_gene = block.values[cells].T.tocsr()
+        for part in blocks(sums.shape[1], COLUMNS_IN_CACHE):
+            tile = np.ascontiguousarray(sums[cells, part])
+            _add_products(products, part.start, by_gene.indptr, by_gene.indices, by_gene.data, tile)
+    return products
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _add_products(
+    products: np.ndarray, first: int, starts: np.ndarray, cells: np.ndarray, values: np.ndarray, tile: np.ndarray
+) -> None:
+    """Add a sparse genes × cells matrix times a `tile` to the columns from `first`, four cells at a time."""
+    for gene in range(len(products)):
+        row, stop = products[gene, first:], starts[gene + 1]
+        rest = stop - (stop - starts[gene]) % 4
+        for place in range(starts[gene], rest, 4):
+            a, b, c, d = values[place], values[place + 1], values[place + 2], values[place + 3]
+            i, j, k, m = tile[cells[place]], tile[cells[place + 1]], tile[cells[place + 2]], tile[cells[place + 3]]
+            for column in range(tile.shape[1]):
+                row[column] += a * i[column] + b * j[column] + c * k[column] + d * m[column]
+        for place in range(rest, stop):
+            for column in range(tile.shape[1]):
+                row[column] += values[place] * tile[cells[place], column]
