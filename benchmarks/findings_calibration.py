@@ -139,8 +139,6 @@ def ablation(seeds):
     """Print the calls where nothing changes, summed over seeds, and the percentage of changes found."""
     without = {
         "nothing": {},
-        "model error": {"MODEL_ERROR": 0},
-        "leak": {"LEAK": 0},
         "tail scatter": {"TAIL_SCATTER": 0},
         "surplus zeros": {"surplus_zeros": lambda counts: np.zeros(counts.shape[1], np.float32)},
     }

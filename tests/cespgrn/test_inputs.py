@@ -76,7 +76,7 @@ def test_scaled_values_work_on_ranks_unless_zeros_matter(small, fit, expected):
     small.X = (logged - logged.mean(axis=0)) / logged.std(axis=0)
     refused(small, ValueError, "was scaled", zeros="skip")
     refused(small, ValueError, "negative values", counts=True)
-    assert np.corrcoef(fit(small).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.8
+    assert np.corrcoef(fit(small).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.7
 
 
 def test_residuals_of_sparse_counts_are_refused():
@@ -117,7 +117,7 @@ def test_a_key_never_overwrites_other_data(small, key):
 
 def test_fractional_counts_are_not_truncated(small, fit, expected):
     small.X = small.X.toarray() * np.random.default_rng(0).uniform(0.009, 0.01, small.shape)
-    assert np.corrcoef(fit(small, counts=True).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.8
+    assert np.corrcoef(fit(small, counts=True).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.7
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

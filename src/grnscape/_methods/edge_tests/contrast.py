@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize
 from grnscape._math.cells import groups
 from grnscape._methods.edge_tests.deviations import Evidence, Observations
 from grnscape._methods.edge_tests.multiple import Outcome
-from grnscape._methods.edge_tests.tuning import EM_STEPS, MIN_LIKENESS, MODEL_ERROR, PSEUDO_EDGES, SCALES
+from grnscape._methods.edge_tests.tuning import EM_STEPS, MIN_LIKENESS, PSEUDO_EDGES, SCALES
 
 
 def unit_evidence(observations: Observations, units: np.ndarray) -> Evidence:
@@ -26,8 +26,8 @@ def unit_profiles(observations: Observations, units: np.ndarray) -> np.ndarray:
 
 def compare_cells(evidence: Evidence, case: np.ndarray, control: np.ndarray) -> Outcome:
     """Compare two sets of regions, with the cell as the unit."""
-    effect, variance, *doubts = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
-    error = np.sqrt(variance + np.square(doubts).sum(axis=0))
+    effect, variance, doubt = _subtract(_pool(evidence, [case]), _pool(evidence, [control]))
+    error = np.sqrt(variance + doubt**2)
     return Outcome(effect[0], 2 * ndtr(-np.abs(effect / error))[0], error[0])
 
 
@@ -64,14 +64,13 @@ def compare_samples(
     scatter = np.sum([(s.shape[1] - 1) * (s[0].var(axis=0, ddof=1) - s[1].mean(axis=0)) for s in sides], axis=0)
     families = [family for family in (pooled_edge, ~pooled_edge) if family.any()]  # real edges vary more than the rest
     between = sum(family * np.maximum(scatter[family] / freedom, 0).mean() for family in families)
-    effect, unscaled, sampling, squares = np.zeros((4, evidence.deviation.shape[1]))
-    doubt = np.zeros((2, evidence.deviation.shape[1]))
-    for sign, (deviations, variances, *doubts) in zip((1, -1), sides, strict=False):
+    effect, unscaled, sampling, squares, doubt = np.zeros((5, evidence.deviation.shape[1]))
+    for sign, (deviations, variances, doubts) in zip((1, -1), sides, strict=False):
         weights = 1 / (variances + between)
         shares = weights / weights.sum(axis=0)
         mean = (shares * deviations).sum(axis=0)
         effect += sign * mean
-        doubt += sign * (shares * doubts).sum(axis=1)
+        doubt += sign * (shares * doubts).sum(axis=0)
         unscaled += 1 / weights.sum(axis=0)
         sampling += (shares**2 * variances).sum(axis=0)
         squares += (weights * (deviations - mean) ** 2).sum(axis=0)
@@ -79,7 +78,7 @@ def compare_samples(
     beliefs = np.empty((len(effect), len(SCALES)))
     for family in families:
         beliefs[family] = scale_posterior(squares[family], freedom)
-    variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + (doubt**2).sum(axis=0)[:, None]
+    variances = np.maximum(SCALES * unscaled[:, None], sampling[:, None]) + doubt[:, None] ** 2
     pvalues = np.vecdot(beliefs, 2 * ndtr(-np.abs(effect)[:, None] / np.sqrt(variances)))
     return Outcome(effect, np.minimum(pvalues, 1), np.vecdot(beliefs, np.sqrt(variances)))
 
@@ -98,13 +97,13 @@ def scale_posterior(squares: np.ndarray, freedom: int) -> np.ndarray:
 
 
 def _pool(evidence: Evidence, sets: list[np.ndarray]) -> np.ndarray:
-    """Return 4 × sets × pairs: each set's mean deviation, its variance, and the errors that detection may leave."""
-    pooled = np.empty((4, len(sets), evidence.deviation.shape[1]))
+    """Return 3 × sets × pairs: each set's mean deviation, its variance, and the error that dropouts may leave."""
+    pooled = np.empty((3, len(sets), evidence.deviation.shape[1]))
     for place, rows in enumerate(sets):
         precision = 1 / evidence.variance[rows]
-        terms = evidence.deviation[rows], MODEL_ERROR * evidence.detection[rows], evidence.dropout[rows]
+        terms = evidence.deviation[rows], evidence.dropout[rows]
         pooled[1, place] = 1 / precision.sum(axis=0)
-        pooled[[0, 2, 3], place] = (precision * terms).sum(axis=1) * pooled[1, place]
+        pooled[[0, 2], place] = (precision * terms).sum(axis=1) * pooled[1, place]
     return pooled
 
 

@@ -9,7 +9,6 @@ from scipy.linalg import orth
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from grnscape._math.cells import groups
 from grnscape._math.scores import condition_out
 from grnscape._math.tuning import CELLS_PER_COVARIATE, DISPERSION
 from grnscape._methods.edge_tests.regions import patches
@@ -35,23 +34,17 @@ class Region:
         order, self._sizes = np.concatenate(parts), np.array([len(part) for part in parts])
         scores, values, n_cells = scores[order], values[order], len(order)
 
-        means = self._mean(scores)
-        scores -= self._repeat(means)
+        scores = self._centre(scores)
         directions = orth(self._centre(coordinates[order]), 1e-6).astype(np.float32)[:, :MAX_SLOPES]
-        slopes = directions.T @ scores  # a border can cut every patch alike, and then their means do not show it
-        scores -= directions @ slopes
+        scores -= directions @ (directions.T @ scores)  # a border can cut every patch alike, and leave their means
         covariates = self._centre(covariates[order])[:, : (n_cells - len(parts)) // CELLS_PER_COVARIATE]
         condition_out(scores, covariates)
         spread = scores.std(axis=0)
         self.varies = (spread > 1e-4) & (np.ptp(values, axis=0) > 0)
         scale = np.divide(1, spread, out=np.zeros_like(spread), where=self.varies)
-        for rows in groups(batches[[part[0] for part in parts]]):
-            means[rows] -= means[rows].mean(axis=0)
-        self.patterns = np.vstack([means * np.sqrt(self._sizes[:, None], dtype=np.float32), slopes]) * scale
-        """Patches and slopes × genes: what was taken out, scaled to add up as the cells' own values would."""
         self.scores = scores * scale
         """Cells × genes: normal scores of unit variance, or 0 for a gene that does not vary."""
-        self.freedom = n_cells - len(parts) - len(slopes) - covariates.shape[1]
+        self.freedom = n_cells - len(parts) - directions.shape[1] - covariates.shape[1]
 
         self.overdispersion = np.zeros((2, values.shape[1]))
         """The numerator and denominator of each gene's variance beyond Poisson, to be summed over regions."""

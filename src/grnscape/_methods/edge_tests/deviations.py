@@ -33,14 +33,10 @@ class Evidence:
     """The partial correlation, less what the null predicts."""
     variance: np.ndarray
     """The sampling variance of `deviation`."""
-    detection: np.ndarray
-    """The part of the prediction that comes from the region's own counting noise."""
     dropout: np.ndarray
     """How the prediction would move if surplus zeros were technical. They may as well be cells that are off."""
     visibility: np.ndarray
     """The share of a true correlation that shows through the counting noise."""
-    patterning: np.ndarray
-    """The covariance of the local means, which warns of patterns finer than those means can follow."""
 
 
 class Observations:
@@ -96,12 +92,12 @@ class Observations:
         with one_blas_thread():
             null = _Null(regions, self.weights, self.probes.genes.T)
         rows = list(run_tasks(null.compare, regions, n_jobs=self._n_jobs, label="Comparing regions"))
-        deviation, tails, detection, dropout, visibility, patterning = np.stack(rows, axis=1)
+        deviation, tails, dropout, visibility = np.stack(rows, axis=1)
         freedom = np.maximum([[region.freedom - 2] for region in regions], 1e-6)
         # One region shows too few outliers to rule them out, so none is trusted more than the average or a Gaussian.
         usual = np.maximum(np.average(tails, axis=0, weights=freedom.ravel()), 1)
         variance = (np.maximum(tails / (1 + TAIL_SCATTER / np.sqrt(freedom)), usual) / freedom).astype(np.float32)
-        return Evidence(deviation, variance, detection, dropout, visibility, patterning)
+        return Evidence(deviation, variance, dropout, visibility)
 
 
 class _Null:
@@ -110,18 +106,16 @@ class _Null:
     def __init__(self, regions: list[Region], weights: np.ndarray, genes: np.ndarray) -> None:
         self.weights, self.genes = weights, tuple(genes)
         self.log_variance = log_variances(regions)
-        sums, total = np.zeros((6, *(len(self.log_variance),) * 2)), max(sum(r.freedom for r in regions), 1)
+        sums, total = np.zeros((5, *(len(self.log_variance),) * 2)), max(sum(r.freedom for r in regions), 1)
         for region in regions:
             observed, seen = region.scores.T @ region.scores / len(region.scores), region.attenuation(self.log_variance)
             left = seen * np.outer(region.intact, region.intact)
-            terms = observed, seen, seen * observed, left * observed, seen**2, left**2
+            terms = seen, seen * observed, left * observed, seen**2, left**2
             for running, term in zip(sums, terms, strict=True):
                 running += np.float32(region.freedom / total) * term
-        self.pooled, attenuation = sums[:2].astype(np.float32)
-        self.latent = (sums[2:4] / np.maximum(sums[4:], 1e-12)).astype(np.float32)
+        self.latent = (sums[1:3] / np.maximum(sums[3:], 1e-12)).astype(np.float32)
         """The correlation behind the noise by least squares, with surplus zeros as real and as dropouts."""
-        self.reliability = np.maximum(attenuation.diagonal(), 1e-6)
-        np.fill_diagonal(self.pooled, 1)
+        self.reliability = np.maximum(sums[0].diagonal(), 1e-6, dtype=np.float32)
 
     def compare(self, region: Region) -> np.ndarray:
         """Return a region's row of each array of the evidence, with the weight of the tails for the variance."""
@@ -134,21 +128,20 @@ class _Null:
         weights /= (norms := np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-6))
         sums /= norms
         observed = _products(sums, sums)
-        patterning = _products(means := weights @ region.patterns.T, means)
 
         expected = self.latent * attenuation
         expected[1] *= np.outer(region.intact, region.intact)
         expected[:, *np.diag_indices(len(attenuation))] = 1
-        predicted, lowered, unadjusted = (_fisher(self._correlations(weights, m)) for m in (*expected, self.pooled))
+        predicted, lowered = (_fisher(self._correlations(weights, each)) for each in expected)
 
         # A few extreme cells can drive a correlation near 1. So they are judged against the tails that the null has,
         # and Fisher's z may not stretch what they did.
         centre = np.tanh(predicted)
         tails = _products(squares := sums**2, squares) * len(region.scores) / (1 + 2 * centre**2)
         limit = np.abs(observed - centre) / (1 - centre**2)
-        shifts = np.clip(_fisher(observed) - predicted, -limit, limit), predicted - unadjusted, lowered - predicted
-        deviation, detection, dropout = region.varies[self.genes[0]] * region.varies[self.genes[1]] * np.array(shifts)
-        return np.stack([deviation, tails, detection, dropout, attenuation[self.genes], patterning])
+        shifts = np.clip(_fisher(observed) - predicted, -limit, limit), lowered - predicted
+        deviation, dropout = region.varies[self.genes[0]] * region.varies[self.genes[1]] * np.array(shifts)
+        return np.stack([deviation, tails, dropout, attenuation[self.genes]])
 
     def _correlations(self, weights: np.ndarray, correlation: np.ndarray) -> np.ndarray:
         """Return the correlation of each pair's two sums, if the genes had this `correlation`."""

@@ -12,11 +12,9 @@ from grnscape._methods.edge_tests.regions import partition
 from grnscape._methods.edge_tests.tuning import (
     CELLS_PER_BATCH,
     CELLS_PER_REGION,
-    LEAK,
     MAX_REGIONS,
     MIN_CELLS,
     MIN_REGION,
-    MODEL_ERROR,
     PATTERNS,
     TEST_WEIGHTS,
 )
@@ -63,14 +61,14 @@ def _fit_patterns(
 
     Return the best fit, shrunk by its noise, a joint p-value, and the standard error of a step between two halves.
     """
-    error = np.sqrt(evidence.variance[:, block] + (LEAK * evidence.patterning[:, block]) ** 2, dtype=np.float64).T
-    doubts = np.stack([MODEL_ERROR * evidence.detection[:, block].T, evidence.dropout[:, block].T], axis=2)
+    error = np.sqrt(evidence.variance[:, block], dtype=np.float64).T
+    doubt = evidence.dropout[:, block].T[..., None]
     shapes = evidence.visibility[:, block].T[..., None] * np.column_stack([constants, patterns])
-    design, deviation = np.concatenate([doubts, shapes], axis=2) / error[..., None], evidence.deviation[:, block].T
-    gram = design.mT @ design + np.diag([1, 1] + [1e-6] * shapes.shape[2])  # each doubt has a standard normal prior
+    design, deviation = np.concatenate([doubt, shapes], axis=2) / error[..., None], evidence.deviation[:, block].T
+    gram = design.mT @ design + np.diag([1] + [1e-6] * shapes.shape[2])  # the doubt has a standard normal prior
     root = np.linalg.cholesky(gram)
     scores = np.linalg.solve(root, design.mT @ (deviation / error)[..., None])
-    first = 2 + constants.shape[1]  # the patterns follow the two doubts and the constants
+    first = 1 + constants.shape[1]  # the patterns follow the doubt and the constants
     last, scores[:, :first] = first + sizes - 1, 0
 
     statistics = np.cumsum(scores[..., 0] ** 2, axis=1)[:, last]

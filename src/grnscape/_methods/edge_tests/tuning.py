@@ -14,8 +14,6 @@ MAX_SLOPES = 3
 # Detection
 LOG_VARIANCE_RANGE = (0.05, 2.0)
 TAIL_SCATTER = 3.0  # the mean squared product of n Gaussian cells is off by about this over √n
-MODEL_ERROR = 0.25  # how far the predicted effect of detection may be off, as a share of itself
-LEAK = 0.7  # how much of the covariance between local means may hide within them, as at a sharp border
 
 # Rewiring
 PATTERNS = ((1, 2, 4, 10), (2, 5, 9, 20))  # how many of the smoothest patterns each test takes, on a line and in space
