@@ -76,7 +76,7 @@ def test_scaled_values_work_on_ranks_unless_zeros_matter(small, fit, expected):
     small.X = (logged - logged.mean(axis=0)) / logged.std(axis=0)
     refused(small, ValueError, "was scaled", zeros="skip")
     refused(small, ValueError, "negative values", counts=True)
-    assert np.corrcoef(fit(small).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.7
+    assert np.corrcoef(fit(small).mean(axis=0).ravel(), expected.mean(axis=0).ravel())[0, 1] > 0.8
 
 
 def test_residuals_of_sparse_counts_are_refused():

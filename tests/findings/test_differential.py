@@ -38,7 +38,7 @@ def test_donors_and_detection_are_no_effect_of_condition():
 def test_one_edge_alone_gets_students_test(paired):
     values = np.random.default_rng(1).normal([[0.3]] * 5 + [[0]] * 5, 0.2)
     zero = np.zeros_like(values)
-    evidence = Evidence(values, zero + 1e-8, zero, zero, zero + 1, zero)
+    evidence = Evidence(values, zero + 1e-8, zero, zero + 1)
     outcome = compare_samples(
         evidence, np.arange(5), np.arange(5, 10), np.arange(10) % (5 if paired else 10), np.ones(1, bool), paired
     )
