@@ -11,7 +11,8 @@ from grnscape._methods.ggeraphf import allocation, network, quality
 from grnscape._methods.ggeraphf.block_model import Graph, Tally
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.sampling import aligned
-from grnscape._methods.ggeraphf.selection import N_FOLDS, MaskedModel
+from grnscape._methods.ggeraphf.selection import MaskedModel
+from grnscape._methods.ggeraphf.tuning import N_FOLDS
 from grnscape._methods.ggeraphf.variational import Ascent
 
 
@@ -138,7 +139,7 @@ def test_missing_edges_are_the_likeliest_in_blocks_of_any_size(monkeypatch):
     graph, memberships = Graph.published(sparse.csr_array((edges | edges.T) * 1.0)), rng.dirichlet(np.ones(3), 25)
     state = State(None, None, None, memberships, 0.05 + 0.5 * np.eye(3), 0.1)
     monkeypatch.setattr(network, "MISSING_PER_GENE", 1)
-    monkeypatch.setattr(network, "PAIRS_PER_BLOCK", 75)
+    monkeypatch.setattr("grnscape._core.memory.VALUES_PER_BLOCK", 75)
     rates = np.triu(memberships @ state.edge_rates @ memberships.T, 1)
     expected = rates * (edges | (rates >= np.sort(rates[~edges])[-25]))
     np.testing.assert_allclose(network.refined_network(graph, state).toarray(), expected + expected.T, rtol=1e-5)

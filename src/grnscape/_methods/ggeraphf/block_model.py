@@ -13,10 +13,8 @@ import numpy as np
 from scipy import sparse, special
 
 from grnscape._core.compile import compiled
+from grnscape._methods.ggeraphf.tuning import CHANCE, RHO_GRID, RHO_PRIOR
 
-RHO_PRIOR = (1.0, 5.0)
-RHO_GRID = 128
-CHANCE = 1e-4  # how often a random graph is taken to follow the blocks
 TINY = 1e-300
 RATE_LIMITS = (1e-12, 1 - 1e-9)
 

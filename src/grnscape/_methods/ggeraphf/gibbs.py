@@ -8,20 +8,12 @@ from typing import TypeAlias
 import numpy as np
 
 from grnscape._methods.ggeraphf.allocation import drawn_allocation
-from grnscape._methods.ggeraphf.model import (
-    SHAPE,
-    Model,
-    State,
-    best_scale,
-    budget_posterior,
-    log_block_prior,
-    scale_moves,
-)
+from grnscape._methods.ggeraphf.model import Model, State, best_scale, budget_posterior, log_block_prior, scale_moves
 from grnscape._methods.ggeraphf.transfer import transferred
+from grnscape._methods.ggeraphf.tuning import DEEP, SHAPE
 
 Budgets: TypeAlias = tuple[np.ndarray, np.ndarray]  # of cells and of genes, as columns
 
-DEEP = 2  # above this mean of the non-zero counts, transfers gain more than they cost
 SMALLEST = 1e-18  # keeps products of W and H within float32
 
 

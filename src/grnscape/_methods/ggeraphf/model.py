@@ -4,7 +4,7 @@
     budget_g ~ Gamma(c′, d′)        H_gk ~ Gamma(c, budget_g)
     x_ig ~ Poisson(effect[batch_i, g] × Σ_k W_ik H_gk)
 
-Each gene also has a block, which the input graph informs: see `blocks`.
+Each gene also has a block, which the input graph informs: see `block_model`.
 """
 
 from collections.abc import Callable
@@ -15,14 +15,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from grnscape._core.memory import blocks
+from grnscape._core.memory import blocks_of
 from grnscape._methods.ggeraphf.block_model import Graph
-
-SHAPE = 0.3  # a and c
-BUDGET_SHAPE = 1.0  # a′ and c′
-EFFECT_SHAPE = 2.0  # a batch multiplies a gene by Gamma(2, 2)
-SHARPNESS = 6.0  # a gene joins block k in proportion to its normalised loading on factor k, to this power
-CELLS_PER_BLOCK = 2_000
+from grnscape._methods.ggeraphf.tuning import BUDGET_SHAPE, EFFECT_SHAPE, SHAPE, SHARPNESS
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Model:
     @cached_property
     def batch_totals(self) -> np.ndarray:
         """Batches × genes: total counts."""
-        parts = blocks(len(self.batches), CELLS_PER_BLOCK)
+        parts = self.cell_blocks()
         return np.sum([(self.design[:, rows] @ self.counts[rows]).toarray() for rows in parts], axis=0)
 
     @cached_property
@@ -69,6 +64,10 @@ class Model:
     def has_batches(self) -> bool:
         """Whether batch effects are fitted. Otherwise they are 1."""
         return self.design.shape[0] > 1
+
+    def cell_blocks(self, values_per_count: int = 1) -> list[slice]:
+        """Cut the cells into blocks whose non-zeros are cheap to hold."""
+        return blocks_of(len(self.batches), values_per_count * self.counts.nnz / len(self.batches))
 
     def subsample(self, n_cells: int, rng: np.random.Generator) -> Self:
         """Keep at most `n_cells` random cells."""

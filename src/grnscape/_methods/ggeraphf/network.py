@@ -3,19 +3,19 @@
 import numpy as np
 from scipy import sparse, special
 
-from grnscape._core.memory import blocks
+from grnscape._core.memory import blocks_of
 from grnscape._methods.ggeraphf.block_model import Graph
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.starts import residuals
-
-EDGES_PER_GENE = 10
-DENSEST = 0.1
-CORRELATION_CELLS = 5_000
-FALSE_EDGES_PER_GENE = 0.05  # expected among the correlations, were the genes independent
-RECALL = 0.75  # share of true edges that an input graph is taken to hold
-TRUE_BACKGROUND = 0.1  # share of its background edges, those between typical blocks, taken to be true
-MISSING_PER_GENE = 50
-PAIRS_PER_BLOCK = 2_000_000
+from grnscape._methods.ggeraphf.tuning import (
+    CORRELATION_CELLS,
+    DENSEST,
+    EDGES_PER_GENE,
+    FALSE_EDGES_PER_GENE,
+    MISSING_PER_GENE,
+    RECALL,
+    TRUE_BACKGROUND,
+)
 
 
 def strongest_edges(weights: sparse.csr_array) -> sparse.csr_array:
@@ -35,7 +35,8 @@ def correlation_graph(
     """Join each of `genes` to the `regulators` (a mask) whose residuals correlate best with its own, if above noise."""
     sample = model.subsample(CORRELATION_CELLS, rng)
     values = residuals(sample, genes)
-    values[:, _constant(sample, genes)] = 0  # their residuals mirror depth, and so one another
+    counts = sample.counts[:, genes]
+    values *= (counts.max(axis=0) - counts.min(axis=0)).toarray() > 0  # constant genes mirror depth, and so one another
     values -= values.mean(axis=0)
     values /= np.sqrt(np.einsum("cg,cg->g", values, values)) + 1e-12
     sources = np.flatnonzero(regulators[genes])
@@ -49,13 +50,6 @@ def correlation_graph(
         (np.ones(len(targets), np.float32), (genes[targets], genes[sources[partners]])), shape=(len(regulators),) * 2
     )
     return edges.maximum(edges.T)
-
-
-def _constant(model: Model, genes: np.ndarray) -> np.ndarray:
-    """Return the places in `genes` of those with the same positive count in every cell."""
-    first, totals = model.counts[:1].toarray()[0, genes], model.batch_totals.sum(axis=0)[genes]
-    suspects = np.flatnonzero((first > 0) & np.isclose(totals / len(model.batches), first))
-    return suspects[np.ptp(model.counts[:, genes[suspects]].toarray(), axis=0) == 0] if len(suspects) else suspects
 
 
 def refined_network(graph: Graph, state: State) -> sparse.csr_array:
@@ -85,7 +79,7 @@ def _missing(graph: Graph, memberships: np.ndarray, missed: np.ndarray, rates: n
     pairs = np.triu(graph.tally(memberships).pairs)
     threshold, most = np.float32(1.01 * np.vdot(pairs, missed) / pairs.sum()), MISSING_PER_GENE * len(genes)
     first, second, scores = np.empty(0, int), np.empty(0, int), np.empty(0, np.float32)
-    for rows in blocks(len(genes), PAIRS_PER_BLOCK // len(genes)):
+    for rows in blocks_of(len(genes), len(genes)):
         part = weighted[rows] @ missed.astype(np.float32) @ weighted.T
         part[adjacency[rows].nonzero()] = 0
         row, column = np.nonzero(part > threshold)

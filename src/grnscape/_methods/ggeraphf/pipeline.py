@@ -12,12 +12,10 @@ from grnscape._methods.ggeraphf.gibbs import gibbs_chain
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.network import correlation_graph, refined_network
 from grnscape._methods.ggeraphf.quality import breadth, reconstruction, specificity
-from grnscape._methods.ggeraphf.sampling import KEPT_DRAWS, Posterior, Sampler, Schedule, sample
-from grnscape._methods.ggeraphf.search import MOST_STEPS, best_ascent
+from grnscape._methods.ggeraphf.sampling import Posterior, Sampler, Schedule, sample
+from grnscape._methods.ggeraphf.search import best_ascent
 from grnscape._methods.ggeraphf.selection import choose_n_factors
-
-OWN_GRAPH_WEIGHT = 0.1  # a graph made from the counts repeats them, and at full weight it spoils the modules
-GOOD_RHAT = 1.05
+from grnscape._methods.ggeraphf.tuning import GOOD_RHAT, KEPT_DRAWS, MOST_STEPS, OWN_GRAPH_WEIGHT
 
 
 @dataclass(frozen=True)

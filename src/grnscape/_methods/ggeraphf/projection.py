@@ -7,10 +7,9 @@ import numpy as np
 from grnscape._core.logs import progress
 from grnscape._core.tasks import threads
 from grnscape._methods.ggeraphf.allocation import expected_allocation
-from grnscape._methods.ggeraphf.model import SHAPE, Model, State
+from grnscape._methods.ggeraphf.model import Model, State
+from grnscape._methods.ggeraphf.tuning import PROJECTION_STEPS, SHAPE
 from grnscape._methods.ggeraphf.variational import Gamma
-
-STEPS = 100  # a fixed number, so that a cell's weights do not depend on the cells beside it
 
 
 def project_cells(
@@ -25,8 +24,8 @@ def project_cells(
     n_factors = exposure.shape[1]
     shape = np.repeat(SHAPE + model.depths[:, None] / n_factors, n_factors, axis=1)
     cells = Gamma(shape, np.broadcast_to(exposure, shape.shape), budget_rate)
-    with threads(n_workers) as mapper, progress("Projecting", STEPS) as step:
-        for _ in range(STEPS):
+    with threads(n_workers) as mapper, progress("Projecting", PROJECTION_STEPS) as step:
+        for _ in range(PROJECTION_STEPS):
             by_cell = expected_allocation(model.counts, cells.geometric_mean, loadings, mapper).cells
             cells = Gamma(SHAPE + by_cell, cells.budgets + model.cell_exposure(loadings, effects), budget_rate)
             if is_new.any():

@@ -10,19 +10,9 @@ import torch
 from pyro.infer.autoguide import init_to_value
 from pyro.infer.mcmc import NUTS
 
-from grnscape._methods.ggeraphf.block_model import RHO_PRIOR, Graph, mask
-from grnscape._methods.ggeraphf.model import (
-    BUDGET_SHAPE,
-    EFFECT_SHAPE,
-    SHAPE,
-    SHARPNESS,
-    Model,
-    State,
-    budget_posterior,
-    log_block_prior,
-)
-
-MOST_DOUBLINGS = 8
+from grnscape._methods.ggeraphf.block_model import Graph, mask
+from grnscape._methods.ggeraphf.model import Model, State, budget_posterior, log_block_prior
+from grnscape._methods.ggeraphf.tuning import BUDGET_SHAPE, EFFECT_SHAPE, MOST_DOUBLINGS, RHO_PRIOR, SHAPE, SHARPNESS
 
 
 @dataclass

@@ -3,11 +3,8 @@
 import numpy as np
 from scipy import special
 
-from grnscape._core.memory import blocks
 from grnscape._methods.ggeraphf.allocation import expected_allocation
 from grnscape._methods.ggeraphf.model import Model, State
-
-VALUES_PER_BLOCK = 1_000_000
 
 
 def log_likelihood(model: Model, state: State) -> float:
@@ -20,7 +17,7 @@ def log_likelihood(model: Model, state: State) -> float:
 def cell_log_likelihoods(model: Model, state: State) -> np.ndarray:
     """Poisson log-likelihood of each cell's counts, without the terms log x!."""
     scores = -(state.weights * model.cell_exposure(state.loadings, state.effects)).sum(axis=1)
-    for rows in blocks(len(scores), VALUES_PER_BLOCK * len(scores) // (model.counts.nnz * state.weights.shape[1])):
+    for rows in model.cell_blocks(4 * state.weights.shape[1]):
         part = model.counts[rows].tocoo()
         rates = expected_counts(model, state, part.row + rows.start, part.col)
         scores[rows] += np.bincount(part.row, part.data * np.log(rates), minlength=part.shape[0])
@@ -37,11 +34,10 @@ def reconstruction(model: Model, state: State) -> dict[str, float]:
     """Return the Poisson `deviance`, and the `r2`, `slope` and `intercept` of expected against observed counts."""
     counts, size = model.counts, np.prod(model.counts.shape, dtype=float)
     saturated = observed_squares = expected = expected_squares = products = 0.0
-    for part in blocks(counts.nnz, VALUES_PER_BLOCK):
-        values = counts.data[part]
+    for rows in model.cell_blocks(4):
+        values = counts.data[counts.indptr[rows.start] : counts.indptr[rows.stop]]
         saturated += (values * np.log(values)).sum(dtype=float)
         observed_squares += np.square(values).sum(dtype=float)
-    for rows in blocks(counts.shape[0], VALUES_PER_BLOCK * counts.shape[0] // counts.nnz):
         for batch in np.unique(model.batches[rows]):
             cells = rows.start + np.flatnonzero(model.batches[rows] == batch)
             weights, loadings = state.weights[cells], state.loadings * state.effects[batch, :, None]

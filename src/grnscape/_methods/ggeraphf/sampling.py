@@ -11,12 +11,9 @@ from grnscape._core.logs import progress
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.quality import expected_counts, log_likelihood
+from grnscape._methods.ggeraphf.tuning import KEPT_DRAWS, SCATTER
 
 Sampler: TypeAlias = Callable[[Model, State, int, np.random.Generator], Iterator[State]]
-
-KEPT_DRAWS = 200
-WATCHED = 200  # entries of each matrix whose every draw is kept, for R-hat and ESS
-SCATTER = 0.5  # chains start from the variational fit, with this much noise on log W and log H
 
 
 @dataclass(frozen=True)
@@ -101,7 +98,7 @@ def _scattered(state: State, rng: np.random.Generator) -> State:
 def _watcher(model: Model, start: State, rng: np.random.Generator) -> Callable[[State], dict[str, np.ndarray]]:
     """Return a function that picks the same random entries from every draw."""
     (n_cells, n_genes), n_factors = model.counts.shape, start.weights.shape[1]
-    cells, genes, factors = (rng.integers(size, size=WATCHED) for size in (n_cells, n_genes, n_factors))
+    cells, genes, factors = (rng.integers(size, size=KEPT_DRAWS) for size in (n_cells, n_genes, n_factors))
 
     def watch(state: State) -> dict[str, np.ndarray]:
         values = {

@@ -6,13 +6,8 @@ from grnscape._core.logs import progress
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.model import Model
 from grnscape._methods.ggeraphf.starts import starting_loadings
+from grnscape._methods.ggeraphf.tuning import CELLS_PER_FACTOR, MOST_STEPS, RACE_STEPS, START_NONZEROS, TOLERANCE
 from grnscape._methods.ggeraphf.variational import Ascent
-
-TOLERANCE = 5e-6
-MOST_STEPS = 1_000
-ROUNDS = (14, 20)  # steps for all starts, and then for the best third
-START_NONZEROS = 1_500_000  # starts see about this much of the data,
-CELLS_PER_FACTOR = 200  # but at least this many cells for each factor
 
 
 def best_ascent(model: Model, n_factors: int, n_starts: int, mapper: Mapper, rng: np.random.Generator) -> Ascent:
@@ -27,13 +22,11 @@ def best_ascent(model: Model, n_factors: int, n_starts: int, mapper: Mapper, rng
 def race(model: Model, starts: list[np.ndarray], mapper: Mapper) -> Ascent:
     """Run from each of the starting loadings for a while, and return the run with the highest bound."""
     runs = [Ascent(model, loadings) for loadings in starts]
-    with progress("Trying starts", sum(ROUNDS)) as step:
-        for n_steps in ROUNDS:
-            for _ in range(n_steps):
-                list(mapper(Ascent.step, [run for run in runs if not run.converged(TOLERANCE)]))
-                step()
-            runs = sorted(runs, key=lambda run: -run.trace[-1])[: max(len(runs) // 3, 2)]
-    return runs[0]
+    with progress("Trying starts", RACE_STEPS) as step:
+        for _ in range(RACE_STEPS):
+            list(mapper(Ascent.step, runs))
+            step()
+    return max(runs, key=lambda run: run.trace[-1])
 
 
 def settle(ascent: Ascent, mapper: Mapper, tolerance: float) -> Ascent:

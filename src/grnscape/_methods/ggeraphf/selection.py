@@ -11,17 +11,11 @@ from scipy import sparse
 
 from grnscape._core.logs import logger, progress
 from grnscape._core.tasks import Mapper
-from grnscape._methods.ggeraphf.model import EFFECT_SHAPE, Model, one_hot
+from grnscape._methods.ggeraphf.model import Model, one_hot
 from grnscape._methods.ggeraphf.quality import cell_log_likelihoods
-from grnscape._methods.ggeraphf.search import TOLERANCE, enough_cells, race, settle
+from grnscape._methods.ggeraphf.search import enough_cells, race, settle
 from grnscape._methods.ggeraphf.starts import starting_loadings
-
-CANDIDATES = (1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30)
-N_FOLDS = 7
-N_STARTS = 3
-PATIENCE = 2
-STANDARD_ERRORS = 2
-NEGLIGIBLE = 0.01  # of the gain over one factor; a nearly empty factor gains less, though surely
+from grnscape._methods.ggeraphf.tuning import CANDIDATE_STARTS, CANDIDATES, EFFECT_SHAPE, N_FOLDS, NEGLIGIBLE, TOLERANCE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +56,7 @@ class MaskedModel(Model):
 
 
 def choose_n_factors(model: Model, mapper: Mapper, rng: np.random.Generator) -> tuple[int, dict[str, np.ndarray]]:
-    """Return the least K, from 2, that predicts about as well as any, and the scores behind that.
+    """Return the least K, from 2, that predicts within two standard errors of the best, and the scores behind that.
 
     The search climbs `CANDIDATES` until two bring no gain, and then halves the gaps beside its choice.
     """
@@ -76,7 +70,7 @@ def choose_n_factors(model: Model, mapper: Mapper, rng: np.random.Generator) -> 
     scores: dict[int, np.ndarray] = {}
     with progress("Choosing the number of factors", 2 * len(CANDIDATES)) as step:
         while (n_factors := _next_candidate(scores, min(sample.counts.shape))) is not None:
-            starts = starting_loadings(sample, n_factors, N_STARTS, rng)  # masked cells would cluster by fold
+            starts = starting_loadings(sample, n_factors, CANDIDATE_STARTS, rng)  # masked cells would cluster by fold
             state = settle(race(training, starts, mapper), mapper, 2 * TOLERANCE).state()
             scores[n_factors] = cell_log_likelihoods(held_out, state) / held_out.depths.sum()
             step()
@@ -98,7 +92,7 @@ def _error(differences: np.ndarray) -> float:
 def _choice(scores: dict[int, np.ndarray]) -> int:
     best = max(scores.values(), key=np.sum)
     negligible, losses = NEGLIGIBLE * (best - scores[1]).sum(), {k: best - score for k, score in scores.items()}
-    return max(2, min(k for k, loss in losses.items() if loss.sum() <= max(negligible, STANDARD_ERRORS * _error(loss))))
+    return max(2, min(k for k, loss in losses.items() if loss.sum() <= max(negligible, 2 * _error(loss))))
 
 
 def _next_candidate(scores: dict[int, np.ndarray], most: int) -> int | None:
@@ -106,7 +100,7 @@ def _next_candidate(scores: dict[int, np.ndarray], most: int) -> int | None:
         return CANDIDATES[len(scores)]
     chosen = _choice(scores)
     below, above = [k for k in scores if k < chosen], [k for k in scores if k > chosen]
-    climbing = [k for k in CANDIDATES if max(scores) < k <= most] if len(above) < PATIENCE else []
+    climbing = [k for k in CANDIDATES if max(scores) < k <= most] if len(above) < 2 else []
     halves = [(chosen + neighbour) // 2 for neighbour in (max(below, default=chosen), min(above, default=chosen))]
     second_look = max(chosen - 2, 1)  # in case the fit just below the choice met a poor optimum
     return next((k for k in (*climbing, *halves, second_look) if k not in scores), None)

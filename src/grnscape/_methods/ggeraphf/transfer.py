@@ -9,9 +9,8 @@ from scipy import sparse
 
 from grnscape._core.compile import compiled
 from grnscape._methods.ggeraphf.lanes import log
-from grnscape._methods.ggeraphf.model import SHAPE
+from grnscape._methods.ggeraphf.tuning import LONGEST_STEP, SHAPE
 
-LONGEST_STEP = 12.0  # steps have a scale of 1 to this many binomial standard deviations
 MOST_CHANGE = 1e30  # keeps the ratio of a new rate to the old one positive, and within float32
 
 

@@ -8,23 +8,8 @@ from scipy import special
 
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.allocation import expected_allocation
-from grnscape._methods.ggeraphf.block_model import TINY
-from grnscape._methods.ggeraphf.model import (
-    BUDGET_SHAPE,
-    EFFECT_SHAPE,
-    SHAPE,
-    SHARPNESS,
-    Model,
-    State,
-    best_scale,
-    budget_posterior,
-    log_block_prior,
-    scale_moves,
-)
-
-SETTLING_STEPS = 4  # W alone is fitted at first, so that a flat W does not wash out the starting H
-MOMENTUM = 0.9
-WINDOW = 5
+from grnscape._methods.ggeraphf.model import Model, State, best_scale, budget_posterior, log_block_prior, scale_moves
+from grnscape._methods.ggeraphf.tuning import BUDGET_SHAPE, EFFECT_SHAPE, MOMENTUM, SHAPE, SHARPNESS, WINDOW
 
 
 @dataclass(frozen=True)
@@ -83,9 +68,8 @@ class Ascent:
 
     def converged(self, tolerance: float) -> bool:
         """Whether the last steps each moved the bound by less than `tolerance` for each count, on average."""
-        if len(self.trace) <= SETTLING_STEPS + 2 * WINDOW:
-            return False
-        return bool(np.ptp(self.trace[-WINDOW - 1 :]) < WINDOW * tolerance * self.model.depths.sum())
+        change = np.ptp(self.trace[-WINDOW - 1 :]) if len(self.trace) > 2 * WINDOW else np.inf
+        return bool(change < WINDOW * tolerance * self.model.depths.sum())
 
     def state(self) -> State:
         """Return the posterior means."""
@@ -104,9 +88,6 @@ class Ascent:
 
         by_cell, by_gene = self._extrapolate(by_cell, by_gene)
         cells = Gamma(SHAPE + by_cell, self.cells.budgets + exposure, self.cells.budget_rate)
-        if len(self.trace) <= SETTLING_STEPS:
-            self.cells = cells
-            return
         rate = self.genes.budgets + model.gene_exposure(cells.mean, self.effects)
         genes = self._update_blocks(Gamma(SHAPE + by_gene, rate, self.genes.budget_rate))
         if model.has_batches:
@@ -117,7 +98,7 @@ class Ascent:
 
     def _extrapolate(self, *allocations: np.ndarray) -> tuple[np.ndarray, ...]:
         """Carry the allocations further along their last change: Nesterov's momentum, dropped when the bound falls."""
-        rising = len(self.trace) > SETTLING_STEPS + 2 and self.trace[-1] > self.trace[-2]
+        rising = len(self.trace) > 2 and self.trace[-1] > self.trace[-2]
         self._streak = self._streak + 1 if rising else 0
         previous, self._previous = self._previous, allocations
         if not self._streak:
@@ -153,7 +134,7 @@ class Ascent:
         graph.update(self.memberships, log_prior, self.edge_rates)
         tally = graph.tally(self.memberships)
         self.edge_rates, self.rho = tally.mean()
-        surprise = np.vdot(self.memberships, log_prior - np.log(self.memberships + TINY))
+        surprise = np.sum(self.memberships * log_prior + special.entr(self.memberships))
         self._graph_bound = graph.weight * tally.log_likelihood(self.edge_rates) + surprise
         if self.model.published:
             return genes
