@@ -132,7 +132,7 @@ class Tally:
     def mean(self) -> tuple[np.ndarray, float]:
         """Return ρ's posterior mean, after Λ's given that."""
         rho = float(np.dot(*self._rho_posterior()))
-        limits, shape = self._limits(rho), self.edges + 1
+        limits, shape = mask(len(self.edges), rho), self.edges + 1
         mass = self._cdf(shape, self._second, limits)
         free = shape / (shape + self._second if self.bernoulli else self._second)
         rates = free * self._cdf(shape + 1, self._second, limits) / np.maximum(mass, TINY)
@@ -142,7 +142,7 @@ class Tally:
         """Draw Λ and ρ."""
         grid, probabilities = self._rho_posterior()
         rho = float(rng.choice(grid, p=probabilities))
-        limits, shape = self._limits(rho), self.edges + 1
+        limits, shape = mask(len(self.edges), rho), self.edges + 1
         level = rng.random(shape.shape) * self._cdf(shape, self._second, limits)
         if self.bernoulli:
             rates = special.betaincinv(shape, self._second, level)
@@ -158,9 +158,6 @@ class Tally:
 
     def _cdf(self, shape: np.ndarray, second: np.ndarray, limits: np.ndarray) -> np.ndarray:
         return special.betainc(shape, second, limits) if self.bernoulli else special.gammainc(shape, second * limits)
-
-    def _limits(self, rho: float) -> np.ndarray:
-        return mask(len(self.edges), rho)
 
     def _rho_posterior(self) -> tuple[np.ndarray, np.ndarray]:
         between = ~np.tri(len(self.edges), dtype=bool)

@@ -11,7 +11,7 @@ from grnscape._methods.ggeraphf.block_model import Graph
 from grnscape._methods.ggeraphf.gibbs import gibbs_chain
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.network import correlation_graph, refined_network
-from grnscape._methods.ggeraphf.quality import breadth, reconstruction, specificity
+from grnscape._methods.ggeraphf.quality import reconstruction, simplest_scale, specificity
 from grnscape._methods.ggeraphf.sampling import Posterior, Sampler, Schedule, sample
 from grnscape._methods.ggeraphf.search import best_ascent
 from grnscape._methods.ggeraphf.selection import choose_n_factors
@@ -82,7 +82,7 @@ def fit(model: Model, source: GraphSource | None, settings: Settings, n_workers:
             "budget_rates": np.array(model.budget_rates),
             "model_scale": state.loadings.sum(axis=0),
         }
-        totals, draws = 1 / breadth(state.loadings), None
+        totals, draws = simplest_scale(state), None
         if sampler:
             mapper = map if settings.inference == "nuts" else mapper  # Pyro's state is global
             posterior = sample(sampler, model, state, settings.schedule, mapper, chain_rng)

@@ -1,10 +1,11 @@
-"""How well a fit explains counts, and which genes mark each factor. Nothing here builds a cells × genes array."""
+"""How well a fit explains counts, and its factors' genes and scale. Nothing here builds a cells × genes array."""
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from grnscape._methods.ggeraphf.allocation import expected_allocation
 from grnscape._methods.ggeraphf.model import Model, State
+from grnscape._methods.ggeraphf.tuning import BALANCE, RESTRAINT
 
 
 def log_likelihood(model: Model, state: State) -> float:
@@ -66,7 +67,20 @@ def specificity(state: State) -> np.ndarray:
     return caution * state.loadings / state.loadings.sum(axis=1, keepdims=True)
 
 
-def breadth(loadings: np.ndarray) -> np.ndarray:
-    """Each factor's effective number of genes, (Σ √share)², over the mean of all factors."""
-    n_genes = np.sqrt(loadings).sum(axis=0) ** 2 / loadings.sum(axis=0)
-    return n_genes / n_genes.mean()
+def simplest_scale(state: State) -> np.ndarray:
+    """Return totals for H's columns, which the counts leave free, that bring cells nearest to having one factor each.
+
+    This is the orthomax criterion of factor analysis, with a stretch of each factor in place of a rotation. A factor
+    that cells only have beside others, as with ribosomes or the cell cycle, shrinks. One that marks a type grows.
+    """
+    squares = state.scaled().weights ** 2
+
+    def loss(log_stretch: np.ndarray) -> tuple[float, np.ndarray]:
+        shares = squares * np.exp(2 * log_stretch)
+        shares /= shares.sum(axis=1, keepdims=True)
+        excess = shares - BALANCE * shares.mean(axis=0)
+        simplicity, restraint = (shares * excess).sum(axis=1, keepdims=True), RESTRAINT * log_stretch / len(log_stretch)
+        slope = 4 * (shares * (excess - simplicity)).mean(axis=0)
+        return restraint @ log_stretch - simplicity.mean(), 2 * restraint - slope
+
+    return np.exp(-optimize.minimize(loss, np.zeros(squares.shape[1]), jac=True).x)

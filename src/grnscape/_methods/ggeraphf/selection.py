@@ -102,5 +102,4 @@ def _next_candidate(scores: dict[int, np.ndarray], most: int) -> int | None:
     below, above = [k for k in scores if k < chosen], [k for k in scores if k > chosen]
     climbing = [k for k in CANDIDATES if max(scores) < k <= most] if len(above) < 2 else []
     halves = [(chosen + neighbour) // 2 for neighbour in (max(below, default=chosen), min(above, default=chosen))]
-    second_look = max(chosen - 2, 1)  # in case the fit just below the choice met a poor optimum
-    return next((k for k in (*climbing, *halves, second_look) if k not in scores), None)
+    return next((k for k in (*climbing, *halves) if k not in scores), None)

@@ -127,15 +127,14 @@ class Ascent:
             log_prior, sharpness = self._log_block_prior(genes)
         prior = np.exp(log_prior)
         self.heeds_graph = self.model.published or graph.tally(prior).follows_blocks()
-        if not self.heeds_graph:  # a graph that is noise would only shuffle the uncertain genes
-            self.memberships, self._graph_bound = prior, 0.0
-            self.edge_rates, self.rho = graph.tally(prior).mean()
-            return genes
-        graph.update(self.memberships, log_prior, self.edge_rates)
+        if self.heeds_graph:
+            graph.update(self.memberships, log_prior, self.edge_rates)
+        else:  # a graph that is noise would only shuffle the uncertain genes
+            self.memberships = prior
         tally = graph.tally(self.memberships)
         self.edge_rates, self.rho = tally.mean()
         surprise = np.sum(self.memberships * log_prior + special.entr(self.memberships))
-        self._graph_bound = graph.weight * tally.log_likelihood(self.edge_rates) + surprise
+        self._graph_bound = self.heeds_graph * graph.weight * tally.log_likelihood(self.edge_rates) + surprise
         if self.model.published:
             return genes
         pull = sharpness * (self.memberships - prior)  # the gradient in log H, which acts as counts do
