@@ -1,14 +1,13 @@
-"""The Gibbs sampler: conjugate draws, with Metropolis steps for the blocks' pull on H and for slow directions."""
+"""The Gibbs sampler: conjugate draws, with Metropolis steps for the blocks' pull on H and for deep counts."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 
 from grnscape._methods.ggeraphf.allocation import drawn_allocation
-from grnscape._methods.ggeraphf.model import Model, State, best_scale, budget_posterior, log_block_prior, scale_moves
+from grnscape._methods.ggeraphf.model import Model, State, budget_posterior, log_block_prior
 from grnscape._methods.ggeraphf.transfer import transferred
 from grnscape._methods.ggeraphf.tuning import DEEP, SHAPE
 
@@ -20,8 +19,12 @@ SMALLEST = 1e-18  # keeps products of W and H within float32
 def gibbs_chain(model: Model, state: State, n_warmup: int, rng: np.random.Generator) -> Iterator[State]:
     """Yield a draw after each sweep, without end. Nothing adapts, so `n_warmup` is for the caller to discard."""
     is_deep = model.depths.sum() > DEEP * model.counts.nnz
+    cell_rate, gene_rate = model.budget_rates
     while True:
-        state, budgets = _rescale(model, state, rng)
+        budgets = (
+            _gamma(*budget_posterior(state.weights, cell_rate), rng),
+            _gamma(*budget_posterior(state.loadings, gene_rate), rng),
+        )
         if is_deep:
             state = _transfer(model, state, budgets, rng)
         state = _conjugate(model, state, budgets, rng)
@@ -30,16 +33,6 @@ def gibbs_chain(model: Model, state: State, n_warmup: int, rng: np.random.Genera
 
 def _gamma(shape: np.ndarray | float, rate: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.maximum(rng.standard_gamma(shape, np.broadcast(shape, rate).shape) / rate, SMALLEST, order="C")
-
-
-def _rescale(model: Model, state: State, rng: np.random.Generator) -> tuple[State, Budgets]:
-    """Draw the budgets, and then the scales that trade between W and H."""
-    cell_rate, gene_rate = model.budget_rates
-    cells = _gamma(*budget_posterior(state.weights, cell_rate), rng)
-    genes = _gamma(*budget_posterior(state.loadings, gene_rate), rng)
-    each, common = scale_moves(model, state.weights, state.loadings, (cells, genes), partial(_draw_scale, rng=rng))
-    state = replace(state, weights=state.weights * (each * common), loadings=state.loadings / (each * common))
-    return state, (cells / common, genes * common)
 
 
 def _transfer(model: Model, state: State, budgets: Budgets, rng: np.random.Generator) -> State:
@@ -81,16 +74,3 @@ def _draw_blocks(model: Model, state: State, proposed: np.ndarray, rng: np.rando
     accepted = model.graph.draw(memberships, current, candidate, state.edge_rates, rng)
     loadings = np.where(accepted[:, None], proposed, state.loadings)
     return State(state.weights, loadings, state.effects, memberships, *model.graph.tally(memberships).draw(rng))
-
-
-def _draw_scale(power: float, up: np.ndarray, down: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Take a Metropolis step from s = 1, proposing log s from a heavy-tailed fit at the density's mode."""
-    mode = best_scale(power, up, down)
-    width, freedom = (up * mode + down / mode) ** -0.5, 4
-
-    def log_weight(log_scale: np.ndarray | float) -> np.ndarray:
-        target = power * log_scale - up * np.exp(log_scale) - down * np.exp(-log_scale)
-        return target + (freedom + 1) / 2 * np.log1p(((log_scale - np.log(mode)) / width) ** 2 / freedom)
-
-    proposed = (np.log(mode) + width * rng.standard_t(freedom, mode.shape)).clip(-50, 50)
-    return np.exp(proposed * (np.log(rng.random(mode.shape)) < log_weight(proposed) - log_weight(0.0)))

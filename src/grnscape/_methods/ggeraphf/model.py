@@ -7,7 +7,6 @@
 Each gene also has a block, which the input graph informs: see `block_model`.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -135,28 +134,3 @@ def log_block_prior(loadings: np.ndarray, totals: np.ndarray, sharpness: np.ndar
     scores = sharpness * np.log(loadings / totals)
     scores -= scores.max(axis=1, keepdims=True)
     return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
-
-
-def best_scale(power: float, up: np.ndarray, down: np.ndarray) -> np.ndarray:
-    """Return the s that maximises ``power × log s − up × s − down / s``."""
-    root = np.sqrt(power**2 + 4 * up * down)
-    return (power + root) / (2 * up) if power > 0 else 2 * down / (root - power)
-
-
-def scale_moves(
-    model: Model,
-    weights: np.ndarray,
-    loadings: np.ndarray,
-    budgets: tuple[np.ndarray, np.ndarray],
-    choose: Callable[[float, np.ndarray, np.ndarray], np.ndarray],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Move along the directions that the counts cannot see, where plain updates crawl.
-
-    Return a scale for each factor, and a common one. Both multiply W and divide H; the common one also divides the
-    cells' budgets and multiplies the genes'. `choose` maximises or samples the density of `best_scale`.
-    """
-    (cell_budgets, gene_budgets), (cell_rate, gene_rate) = budgets, model.budget_rates
-    excess = len(weights) - len(loadings)
-    each = choose(SHAPE * excess, cell_budgets.T @ weights, gene_budgets.T @ loadings)
-    common = choose(-BUDGET_SHAPE * excess, gene_rate * gene_budgets.sum(axis=0), cell_rate * cell_budgets.sum(axis=0))
-    return each, common

@@ -8,7 +8,7 @@ from scipy import special
 
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.allocation import expected_allocation
-from grnscape._methods.ggeraphf.model import Model, State, best_scale, budget_posterior, log_block_prior, scale_moves
+from grnscape._methods.ggeraphf.model import Model, State, budget_posterior, log_block_prior
 from grnscape._methods.ggeraphf.tuning import BUDGET_SHAPE, EFFECT_SHAPE, MOMENTUM, SHAPE, SHARPNESS, WINDOW
 
 
@@ -92,7 +92,7 @@ class Ascent:
         genes = self._update_blocks(Gamma(SHAPE + by_gene, rate, self.genes.budget_rate))
         if model.has_batches:
             self.effects = np.divide(*model.effect_posterior(cells.mean, genes.mean))
-        scale = np.multiply(*scale_moves(model, cells.mean, genes.mean, (cells.budgets, genes.budgets), best_scale))
+        scale = _rebalance(cells, genes)
         self.cells = Gamma(cells.shape, cells.rate / scale, cells.budget_rate)
         self.genes = Gamma(genes.shape, genes.rate * scale, genes.budget_rate)
 
@@ -139,3 +139,20 @@ class Ascent:
             return genes
         pull = sharpness * (self.memberships - prior)  # the gradient in log H, which acts as counts do
         return Gamma(np.maximum(genes.shape + pull, SHAPE), genes.rate, genes.budget_rate)
+
+
+def _rebalance(cells: Gamma, genes: Gamma) -> np.ndarray:
+    """Return the best scale to move from H to W in each factor. The counts cannot see it, so plain updates crawl.
+
+    It is each factor's own scale given the budgets, times a common one that moves the budgets too.
+    """
+    excess = len(cells.mean) - len(genes.mean)
+    each = _best_scale(SHAPE * excess, cells.budgets.T @ cells.mean, genes.budgets.T @ genes.mean)
+    up, down = (part.budget_rate * part.budgets.sum(axis=0) for part in (genes, cells))
+    return each * _best_scale(-BUDGET_SHAPE * excess, up, down)
+
+
+def _best_scale(power: float, up: np.ndarray, down: np.ndarray) -> np.ndarray:
+    """Return the s that maximises ``power × log s − up × s − down / s``."""
+    root = np.sqrt(power**2 + 4 * up * down)
+    return (power + root) / (2 * up) if power > 0 else 2 * down / (root - power)
