@@ -1,21 +1,35 @@
 """GGeraPHF's accuracy, beside plain HPF and trivial baselines.
 
-python benchmarks/ggeraphf_accuracy.py planted|deep|real [--data ../shared/data] [--seeds 5]
+python benchmarks/ggeraphf_accuracy.py planted|deep|real|types|graph [--data ../shared/data] [--seeds 5]
 """
 
 import argparse
 import logging
 from pathlib import Path
+from unittest.mock import patch
 
 import anndata as ad
+import mudata
 import numpy as np
 import pandas as pd
+import scanpy as sc
 from scipy import sparse, stats
-from sklearn.metrics import adjusted_rand_score, average_precision_score, roc_auc_score
+from sklearn.cluster import KMeans
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score, average_precision_score, roc_auc_score
 
 import grnscape as gs
+from grnscape._methods.ggeraphf import quality
+from grnscape._methods.ggeraphf.model import State
 
 TRAINING_SHARE = 0.8
+LABELLED = {  # each file's number of factors, and its labels
+    "pbmc.h5ad": (6, "subpop"),
+    "myeloid.h5ad": (7, "cell_type"),
+    "pancreas.h5ad": (8, "cell_type"),
+    "merfish.h5ad": (9, "cell_type"),
+    "cortex_multiome.h5mu": (8, "cell_type"),
+    "mesc.h5ad": (4, "stage"),
+}
 simulate = gs.datasets.simulate_regulons
 
 
@@ -157,23 +171,92 @@ def real(arguments):
                 row["its AUROC"] = aurocs[int(interferon.idxmin().removeprefix("factor_"))]
                 row["best AUROC"] = max(aurocs)
         show(f"{name}, K = {n_factors}", rows)
-    show("pbmc against its labels", [pbmc_scores(adata, seed) for seed in range(arguments.seeds)])
 
 
-def pbmc_scores(adata, seed):
-    weights, loadings = factorise(adata, 6, {"rng": seed})
-    topics, profiles = np.asarray(adata.obsm["fasttopics_L"]), np.asarray(adata.varm["fasttopics_F"])
-    reference = deviance(adata.X, topics * np.asarray(adata.X.sum(axis=1)), profiles)
-    tops = {"top score": weights, "most counts": weights * loadings.sum(axis=0), "fastTopics": topics}
-    row = {f"ARI, {name}": adjusted_rand_score(adata.obs["subpop"], top.argmax(axis=1)) for name, top in tops.items()}
-    return row | {"deviance over fastTopics'": deviance(adata.X, weights, loadings) / reference}
+def read_labelled(folder, name):
+    """Return the counts, with the file's labels as ``obs["label"]``."""
+    data = (mudata.read_h5mu if name.endswith("h5mu") else ad.read_h5ad)(folder / "real" / name)
+    rna = data["rna"] if name.endswith("h5mu") else data
+    rna.obs["label"] = rna.obs[LABELLED[name][1]]
+    return rna
+
+
+def principal_components(adata):
+    logs = ad.AnnData(adata.X.astype(np.float32))
+    sc.pp.normalize_total(logs)
+    sc.pp.log1p(logs)
+    sc.pp.highly_variable_genes(logs, n_top_genes=min(2_000, logs.n_vars), subset=True)
+    return sc.pp.pca(logs.X, 30)
+
+
+def type_scores(adata, components, n_factors, seed):
+    weights, loadings = factorise(adata, n_factors, {"rng": seed})
+    found = {
+        "top score": adata.obsm["ggeraphf_scores"].argmax(axis=1),
+        "most counts": (weights * loadings.sum(axis=0)).argmax(axis=1),
+        "k-means": KMeans(n_factors, n_init=10, random_state=seed).fit_predict(components),
+    }
+    state = State(weights.astype(float), loadings.astype(float), None, None, None, np.nan)
+    for constant, value in (("BALANCE", 0), ("BALANCE", 1), ("RESTRAINT", 0)):
+        with patch.object(quality, constant, value):
+            found[f"{constant} = {value}"] = state.scaled(quality.simplest_scale(state)).weights.argmax(axis=1)
+    row = {"factors on top in 1% of cells": np.sum(np.bincount(found["top score"]) > adata.n_obs / 100)}
+    if "fasttopics_L" in adata.obsm:
+        topics, profiles = np.asarray(adata.obsm["fasttopics_L"]), np.asarray(adata.varm["fasttopics_F"])
+        reference = deviance(adata.X, topics * np.asarray(adata.X.sum(axis=1)), profiles)
+        row["deviance over fastTopics'"] = deviance(adata.X, weights, loadings) / reference
+        found["fastTopics"] = topics.argmax(axis=1)
+    for measure, score in (("ARI", adjusted_rand_score), ("AMI", adjusted_mutual_info_score)):
+        row |= {f"{measure}, {name}": score(adata.obs["label"], labels) for name, labels in found.items()}
+    return row
+
+
+def types(arguments):
+    for name, (n_factors, _) in LABELLED.items():
+        adata = read_labelled(arguments.data, name)
+        components = principal_components(adata)
+        show(name, [type_scores(adata, components, n_factors, seed) for seed in range(arguments.seeds)])
+
+
+def graph_scores(adata, n_factors, collectri, share, seed):
+    """Fit a `share` of the molecules, and score the modules of CollecTRI's genes against a fit to the others.
+
+    The graph of those others' correlations is a positive control: it is known to follow their modules.
+    """
+    rng, few, rest = np.random.default_rng(seed), adata.copy(), adata.copy()
+    few.X.data[:] = rng.binomial(adata.X.data.astype(int), share)
+    rest.X = adata.X - few.X
+    gs.tl.ggeraphf(rest, n_factors, rng=seed)
+    genes = pd.unique(collectri[["source", "target"]].to_numpy().ravel())
+    renamed = dict(zip(genes, rng.permutation(genes), strict=True))
+    shuffled = collectri.assign(source=collectri["source"].map(renamed), target=collectri["target"].map(renamed))
+    few.varp["control"], row = rest.varp["ggeraphf_input"], {}
+    for name, edges in {"no graph": None, "CollecTRI": collectri, "shuffled": shuffled, "control": "control"}.items():
+        weights, loadings = factorise(few, n_factors, {"graph": edges, "rng": seed})
+        row[f"module ARI, {name}"] = adjusted_rand_score(*(fit.var["ggeraphf_module"][genes] for fit in (rest, few)))
+        row[f"type ARI, {name}"] = adjusted_rand_score(adata.obs["label"], weights.argmax(axis=1))
+        row[f"held-out deviance, {name}"] = deviance(rest.X, weights * (1 / share - 1), loadings)
+        row[f"heeded, {name}"] = few.uns["ggeraphf"]["graph_weight"]
+    return dict(sorted(row.items())) | {"lead of CollecTRI": row["module ARI, CollecTRI"] - row["module ARI, no graph"]}
+
+
+def graph(arguments):
+    for name, species in (("pbmc.h5ad", "human"), ("myeloid.h5ad", "mouse"), ("pancreas.h5ad", "mouse")):
+        adata, (n_factors, _) = read_labelled(arguments.data, name), LABELLED[name]
+        adata = adata[:, np.asarray(adata.X.sum(axis=0)).ravel() >= 100].copy()  # the others have no sure module
+        edges = gs.datasets.collectri(species, cache_dir=arguments.data / "original")
+        edges = edges[edges[["source", "target"]].isin(adata.var_names.tolist()).all(axis=1)]
+        for share in (0.1, 0.02):
+            rows = [graph_scores(adata, n_factors, edges, share, seed) for seed in range(arguments.seeds)]
+            show(f"{name}, {adata.n_vars:,} genes, {len(edges):,} edges, {share:.0%} of the molecules", rows)
 
 
 if __name__ == "__main__":
+    parts = {part.__name__: part for part in (planted, deep, real, types, graph)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["planted", "deep", "real"])
+    parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     logging.getLogger("grnscape").setLevel(logging.WARNING)
-    {"planted": planted, "deep": deep, "real": real}[arguments.part](arguments)
+    parts[arguments.part](arguments)

@@ -85,6 +85,24 @@ def test_bound_never_falls_without_momentum(monkeypatch):
     assert ascent.trace[-1] > ascent.trace[0] + 100
 
 
+def test_a_zigzag_has_converged_and_a_climb_has_not():
+    ascent = Ascent(problem()[0], np.ones((25, 3)))
+    ascent.trace = [0.0, 50.0] * 10
+    assert ascent.converged(1e-6)
+    ascent.trace = list(np.add(ascent.trace, np.arange(20)))
+    assert not ascent.converged(1e-6)
+
+
+def test_a_factor_that_all_types_share_is_seldom_on_top():
+    rng, types = np.random.default_rng(0), np.repeat([0, 1, 2], [200, 90, 10])
+    counts = np.column_stack([np.eye(3)[types] + 0.01, rng.uniform(0.2, 1.5, 300)])
+    state = State(counts, rng.dirichlet(np.ones(25), 4).T, None, None, None, np.nan)
+    totals = quality.simplest_scale(state)
+    assert np.mean(counts.argmax(axis=1) == types) < 0.7
+    np.testing.assert_array_equal(state.scaled(totals).weights.argmax(axis=1), types)
+    np.testing.assert_allclose(quality.simplest_scale(state.scaled(np.array([9, 1, 0.1, 3]))), totals)
+
+
 def test_tally_counts_observed_pairs():
     rng = np.random.default_rng(0)
     regulators, memberships = np.arange(25) < 8, rng.dirichlet(np.ones(3), 25)

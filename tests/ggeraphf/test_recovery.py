@@ -124,11 +124,18 @@ def test_a_batch_shift_takes_no_factor():
         assert np.abs(new.obsm["ggeraphf_scores"] - adata.obsm["ggeraphf_scores"][batch == 1]).mean() < 0.05
 
 
+@pytest.mark.parametrize(("name", "n_factors", "least"), [("myeloid", 7, 0.55), ("pancreas", 8, 0.4)])
+def test_top_factors_follow_cell_types(shared, name, n_factors, least):
+    adata = ad.read_h5ad(shared / "real" / f"{name}.h5ad")
+    gs.tl.ggeraphf(adata, n_factors, graph=None)
+    assert adjusted_rand_score(adata.obs["cell_type"], adata.obsm["ggeraphf_scores"].argmax(axis=1)) > least
+
+
 def test_pbmc(shared):
     adata = gs.datasets.pbmc(cache_dir=shared / "original")
     assert (adata.X != ad.read_h5ad(shared / "real" / "pbmc.h5ad").X).nnz == 0
     gs.tl.ggeraphf(adata, 6)
-    assert adjusted_rand_score(adata.obs["subpop"], adata.obsm["ggeraphf_scores"].argmax(axis=1)) > 0.88
+    assert adjusted_rand_score(adata.obs["subpop"], adata.obsm["ggeraphf_scores"].argmax(axis=1)) > 0.925
 
     counts = adata.X.tocoo()
     topics = np.einsum("nk,nk->n", adata.obsm["fasttopics_L"][counts.row], adata.varm["fasttopics_F"][counts.col])

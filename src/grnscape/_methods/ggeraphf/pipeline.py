@@ -15,7 +15,7 @@ from grnscape._methods.ggeraphf.quality import reconstruction, simplest_scale, s
 from grnscape._methods.ggeraphf.sampling import Posterior, Sampler, Schedule, sample
 from grnscape._methods.ggeraphf.search import best_ascent
 from grnscape._methods.ggeraphf.selection import choose_n_factors
-from grnscape._methods.ggeraphf.tuning import GOOD_RHAT, KEPT_DRAWS, MOST_STEPS, OWN_GRAPH_WEIGHT
+from grnscape._methods.ggeraphf.tuning import CANDIDATES, GOOD_RHAT, KEPT_DRAWS, MOST_STEPS, OWN_GRAPH_WEIGHT
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Fit:
 
 def peak_bytes(shape: tuple[int, int], settings: Settings) -> float:
     """Estimate the memory needed beside the counts."""
-    factors = sum(shape) * (settings.n_factors or 30)
+    factors = sum(shape) * (settings.n_factors or max(CANDIDATES))
     draws = 12 * KEPT_DRAWS * factors * (settings.inference != "variational")
     dense = 100 * shape[1] * sum(shape) * (settings.inference == "nuts")
     return 80 * (settings.n_starts + 2) * factors + draws + dense

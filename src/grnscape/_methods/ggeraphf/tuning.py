@@ -34,7 +34,7 @@ PROJECTION_STEPS = 100  # a fixed number, so that a cell's weights do not depend
 
 # The factors' scale
 BALANCE = 0.75  # orthomax's γ: at 1 (varimax) large types are split, and at 0 (quartimax) they swallow others
-RESTRAINT = 0.08  # the cost of the mean squared log stretch, which keeps W near counts
+RESTRAINT = 0.06  # the cost of the mean squared log stretch, which keeps W near counts
 
 # The number of factors
 CANDIDATES = (1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30)

@@ -67,9 +67,11 @@ class Ascent:
         self._previous: tuple[np.ndarray, ...] = ()
 
     def converged(self, tolerance: float) -> bool:
-        """Whether the last steps each moved the bound by less than `tolerance` for each count, on average."""
-        change = np.ptp(self.trace[-WINDOW - 1 :]) if len(self.trace) > 2 * WINDOW else np.inf
-        return bool(change < WINDOW * tolerance * self.model.depths.sum())
+        """Whether the bound's peaks move by less than `tolerance` for each count and step. A graph makes it zigzag."""
+        if len(self.trace) <= 2 * WINDOW:
+            return False
+        change = max(self.trace[-WINDOW:]) - max(self.trace[-2 * WINDOW : -WINDOW])
+        return bool(abs(change) < WINDOW * tolerance * self.model.depths.sum())
 
     def state(self) -> State:
         """Return the posterior means."""
