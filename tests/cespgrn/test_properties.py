@@ -1,5 +1,7 @@
 """What must hold of any fit."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -58,6 +60,31 @@ def test_torch_gives_the_same_networks(small, fit, settings, computer):
     np.testing.assert_allclose(fit(small, **computer, **settings), fit(small, **settings), atol=0.01)
     with pytest.raises(ValueError, match="cuda:99"):
         gs.tl.cespgrn(small, device="cuda:99")
+
+
+@pytest.mark.parametrize("computer", ["admm", "cuda"], indirect=True)
+def test_the_pooled_fit_and_its_refits_stay_on_the_device(small, fit, computer, monkeypatch):
+    """The correlations, fidelities, penalties and ridge go there once, and only the last precision comes back."""
+    from grnscape._math.solvers.torch_engine import TorchEngine
+
+    calls = Counter()
+
+    def count(name):
+        method = getattr(TorchEngine, name)
+        monkeypatch.setattr(TorchEngine, name, lambda *given: calls.update([name]) or method(*given))
+
+    for name in ("put", "fetch", "sandwich"):
+        count(name)
+    monkeypatch.setattr("torch.Tensor.__array__", None)  # so that NumPy cannot fetch one unseen
+    small.obsm["line"] = np.linspace(0, 1, small.n_obs)[:, None]  # one population
+    fit(small, use_rep="line", **computer)
+    assert calls["sandwich"] > 2
+    assert (calls["put"], calls["fetch"]) == (4, 1)
+
+    gs.tl.stability(small, n_subsamples=2)
+    assert (calls["put"], calls["fetch"]) == (12, 3)
+    gs.tl.stability(small, n_subsamples=1, device="cpu")
+    assert (calls["put"], calls["fetch"]) == (12, 3)
 
 
 def test_a_cluster_gives_the_same_networks_though_a_worker_dies(small, fit, monkeypatch):

@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
+from scipy.stats import false_discovery_control
 from sklearn.covariance import graphical_lasso
 
+from grnscape._core.tasks import threads
+from grnscape._math.pooled.confidence import shared_qvalues
+from grnscape._math.pooled.latent import LatentModel
 from grnscape._math.solvers import descent as solver
+from grnscape._math.solvers import linear
 from grnscape._math.solvers.backend import Backend
 from grnscape._math.solvers.descent import Solver
 
@@ -89,6 +94,46 @@ def test_a_ridge_on_very_few_cells_converges(engine, beta):
     for problem, (precision, converged) in zip(problems, solve(engine, problems), strict=True):
         assert converged
         np.testing.assert_allclose(solver.partial_correlation(precision), plain_admm(*problem, 2000), atol=1e-3)
+
+
+def sparse_precision(n_genes, degree):
+    rng = np.random.default_rng(0)
+    upper = np.triu(rng.normal(size=(n_genes, n_genes)) * (rng.random((n_genes, n_genes)) < degree / n_genes), 1)
+    return np.float32(upper + upper.T + np.diag(0.5 + np.abs(upper + upper.T).sum(axis=1)))
+
+
+def test_a_sparse_answer_among_many_genes_is_optimal():
+    """Few genes can then move in a column, which descent treats apart."""
+    sample = -solver.partial_correlation(np.linalg.inv(sparse_precision(203, 3)))
+    lasso = np.float32(0.1 * (1 - np.eye(203)))
+    precision, converged = Solver(203).solve(sample, lasso, 0 * lasso)
+    assert converged
+    np.testing.assert_allclose(precision, graphical_lasso(sample.astype(float), 0.1, enet_tol=1e-9)[1], atol=5e-3)
+
+
+@pytest.mark.parametrize(("degree", "sweeps"), [(3, 50), (3, 1), (60, 50)], ids=["sparse", "unsettled", "dense"])
+def test_the_sandwich_is_exact_on_any_threads(degree, sweeps, monkeypatch):
+    monkeypatch.setattr(linear, "MAX_SWEEPS", sweeps)
+    matrix, middle = sparse_precision(300, degree), correlation(0, n_genes=300)
+    inverse, answer = np.linalg.inv(matrix), linear.sandwich(matrix, middle, map)
+    np.testing.assert_allclose(answer, inverse @ middle @ inverse, atol=5e-4)
+    with threads(3) as mapper:
+        np.testing.assert_array_equal(linear.sandwich(matrix, middle, mapper), answer)
+
+
+def test_the_latent_model_agrees_with_its_definition():
+    precision, f = sparse_precision(40, 4), np.linspace(0.1, 0.97, 40, dtype=np.float32) ** 0.5
+    model, covariance = LatentModel(precision, f), np.linalg.inv(precision.astype(float))
+    observed = np.linalg.inv(covariance * np.outer(f, f) + np.diag(1 - f**2))
+    np.testing.assert_allclose(model.observed_precision, observed, atol=1e-4)
+    np.testing.assert_allclose(model.gain, covariance * f @ observed, atol=1e-4)
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_qvalues_agree_with_scipy(share):
+    pvalues = np.random.default_rng(0).random(500).round(2) ** 4 * 2
+    expected = np.minimum(false_discovery_control(np.minimum(pvalues, 1)) / share, 1)
+    np.testing.assert_allclose(shared_qvalues(pvalues, share), expected)
 
 
 def test_an_impossible_problem_is_reported_and_finite():

@@ -64,7 +64,7 @@ def _signal_axes(values: np.ndarray, genes: np.ndarray, rng: np.random.Generator
     if not genes.any():
         return axes
     seed = int(rng.integers(2**31))
-    _, singular, directions = randomized_svd(values[:, genes], N_COMPONENTS, n_iter=5, random_state=seed)
+    _, singular, directions = randomized_svd(values.compress(genes, axis=1), N_COMPONENTS, n_iter=5, random_state=seed)
     variance, noise = singular**2 / len(values), noise_edge(genes.sum(), len(values))
     signal = variance > NOISE_MARGIN * noise
     axes = np.zeros((len(genes), signal.sum()), np.float32)
@@ -80,6 +80,6 @@ def _capped_ratio(values: np.ndarray, some: np.ndarray, others: np.ndarray) -> n
 
 def _centre(values: np.ndarray, batches: np.ndarray) -> np.ndarray:
     """Subtract each batch's mean, in place."""
-    for rows in groups(batches):
+    for rows in groups(batches) if batches.any() else [slice(None)]:  # which copies nothing
         values[rows] -= values[rows].mean(axis=0, dtype=np.float64).astype(values.dtype)
     return values

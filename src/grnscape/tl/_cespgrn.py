@@ -126,7 +126,8 @@ def cespgrn(
         "descent" is coordinate descent on the CPU. "admm" is the paper's algorithm, batched in torch, and needs the
         ``torch`` extra. "auto" takes ADMM on a GPU only.
     device
-        A torch device, such as "cuda", for the solver and, as published, Kendall's τ and the smoothing.
+        A torch device, such as "cuda", for the steps of the network's fit and, as published, Kendall's τ and the
+        smoothing.
     client
         A ``dask.distributed.Client`` on which to solve the anchors one by one, as published. It needs the ``dask``
         extra.
@@ -197,5 +198,6 @@ def cespgrn(
             "The solver did not converge for %d cells: see obs[%r].", sum(~result.converged), slots.converged
         )
     params = asdict(sources) | asdict(settings) | {"prior": problem.prior_source, "values": problem.kind, "seed": seed}
+    params |= {"solver": solver, "device": None if device is None else str(device)}
     write_networks(assay, slots, result, problem.genes, problem.prior, assay.params | params)
     return data if copy else None

@@ -24,6 +24,7 @@ def stability(
     n_subsamples: int = 20,
     fraction: float = 0.5,
     min_weight: float = 0.01,
+    device: str | None = None,
     key: str = "cespgrn",
     key_added: str = "stability",
     rna_mod: str = "rna",
@@ -45,6 +46,8 @@ def stability(
         Share of the cells in each, drawn without replacement.
     min_weight
         An edge recurs in a refit if its absolute weight, averaged over cells, is above this.
+    device
+        A torch device, or "cpu", to refit on. By default, the fit's own device and solver.
     key
         The fit's `key_added`.
     key_added
@@ -77,7 +80,9 @@ def stability(
     ):
         raise ValueError(f"The fit already uses the name {key_added!r}. Pass another `key_added`.")
 
-    order, backend, recurrences = problem.cells.canonical_order(), Backend(n_jobs), 0
+    fitted = rna.uns[key]["params"] if device is None else {"device": device}
+    backend = Backend.choose(fitted.get("solver", "auto"), fitted.get("device"), None, n_jobs)
+    order, recurrences = problem.cells.canonical_order(), 0
     with progress("Subsamples", n_subsamples) as step:
         for generator in np.random.default_rng(rng).spawn(n_subsamples):
             shuffled = generator.permutation(order)

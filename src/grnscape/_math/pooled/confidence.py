@@ -1,8 +1,8 @@
 """Which edges can be told from noise."""
 
 import numpy as np
+from scipy import sparse
 from scipy.special import ndtr
-from scipy.stats import false_discovery_control
 
 from grnscape._math import tuning
 from grnscape._math.pooled.latent import LatentModel
@@ -20,7 +20,8 @@ def pooled_qvalues(
     pairs, regulates = prior.pairs, np.ones(prior.n_genes, bool) if prior.is_tf is None else prior.is_tf
     slopes = model.precision / -model.precision.diagonal()[:, None] * regulates
     np.fill_diagonal(slopes, 0)
-    explained = (slopes @ model.covariance - slopes * model.covariance.diagonal()) * model.fidelities
+    explained = sparse.csr_array(slopes) @ model.covariance - slopes * model.covariance.diagonal()
+    explained *= np.outer(model.fidelity, model.fidelity)
     explained[:, ~regulates] = np.nan  # targets × sources
 
     correlation, error, ways = (
@@ -39,4 +40,10 @@ def pooled_qvalues(
 
 
 def shared_qvalues(pvalues: np.ndarray, share: float) -> np.ndarray:
-    return np.minimum(false_discovery_control(np.minimum(pvalues, 1)) / share, 1)
+    """Return Benjamini and Hochberg's q-values, for tests that have a `share` of the error budget."""
+    order = np.flatnonzero(pvalues < share)  # no other can come out below 1
+    order = order[np.argsort(pvalues[order])]
+    ratios = pvalues[order] * len(pvalues) / (share * np.arange(1, len(order) + 1))
+    qvalues = np.ones(len(pvalues))
+    qvalues[order] = np.minimum.accumulate(ratios[::-1])[::-1].clip(max=1)
+    return qvalues

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, spotri
 from scipy.special import ndtri
 
 from grnscape._core.logs import progress
+from grnscape._core.tasks import threads
 from grnscape._math import tuning
-from grnscape._math.pooled.residuals import unit_diagonal
 from grnscape._math.solvers.descent import TOLERANCE, partial_correlation
-from grnscape._math.solvers.engine import Solve
+from grnscape._math.solvers.engine import Array, Engine
+from grnscape._math.solvers.linear import invert
 
 
 @dataclass(frozen=True)
@@ -35,29 +35,30 @@ class LatentModel:
         return partial
 
     @cached_property
-    def fidelities(self) -> np.ndarray:
-        """The factor by which noise shrinks each correlation."""
-        return np.outer(self.fidelity, self.fidelity)
-
-    @cached_property
     def weights(self) -> np.ndarray:
         """The partial correlations as the counts show them."""
-        return self.partial * self.fidelities
+        return self.partial * np.outer(self.fidelity, self.fidelity)
 
     @cached_property
     def covariance(self) -> np.ndarray:
         """Of z."""
-        return np.linalg.inv(self.precision)
+        return invert(self.precision)
 
     @cached_property
-    def observed_precision(self) -> np.ndarray:
-        """Of the noisy scores. A row maps a cell's scores to what the other genes leave unexplained of one gene."""
-        return np.linalg.inv(self.covariance * self.fidelities + np.diag(1 - self.fidelity**2))
+    def doubt(self) -> np.ndarray:
+        """The covariance of z given the scores."""
+        return invert(self.precision + np.diag(self.fidelity**2 / (1 - self.fidelity**2)))
 
     @cached_property
     def gain(self) -> np.ndarray:
         """A row maps a cell's scores to the expectation of one gene's z."""
-        return (self.covariance * self.fidelity) @ self.observed_precision
+        return self.doubt * (self.fidelity / (1 - self.fidelity**2))
+
+    @cached_property
+    def observed_precision(self) -> np.ndarray:
+        """Of the noisy scores. A row maps a cell's scores to what the other genes leave unexplained of one gene."""
+        noise = 1 - self.fidelity**2
+        return np.diag(1 / noise) - (self.fidelity / noise)[:, None] * self.gain  # Woodbury's identity
 
 
 def fidelity_of(noise: np.ndarray, n_cells: int) -> np.ndarray:
@@ -72,48 +73,49 @@ def penalty_level(n_genes: int, n_pairs: int) -> float:
 
 
 def fit_latent(
-    correlation: np.ndarray, fidelity: np.ndarray, penalty: np.ndarray, ridge: np.ndarray, solve: Solve, *, hubs: float
+    correlation: np.ndarray,
+    fidelity: np.ndarray,
+    penalty: np.ndarray,
+    ridge: np.ndarray,
+    engine: Engine,
+    *,
+    hubs: float,
+    n_jobs: int | None,
 ) -> LatentModel:
     """Fit a model to the scores' `correlation`, with an ℓ1 `penalty` for each pair on that same scale.
 
     Regulators have many targets, so each step shifts penalty from pairs with a hub to the rest, to the power `hubs`.
+    The matrices stay on the `engine`'s device through all steps.
     """
+    xp, solve, typical = engine.xp, engine.solver(len(fidelity)), float(np.median(penalty.diagonal(1)))
     penalty = penalty * (1 - np.eye(len(penalty), dtype=np.float32))
-    shrinkage, sharpness = np.outer(fidelity, fidelity), fidelity**2 / (1 - fidelity**2)
-    strong, typical = np.abs(correlation) > penalty, float(np.median(penalty.diagonal(1)))
-    latent = previous = correlation
-    lasso, partial = penalty * np.sqrt(shrinkage), np.ones_like(penalty)
-    with progress("Fitting the network", tuning.EM_STEPS) as step:
+    latent, f, penalty, ridge = map(engine.put, (correlation, fidelity, penalty, ridge))
+    strong, sharpness = (abs(latent) > penalty) ^ (xp.diag(f) > 0), f**2 / (1 - f**2)
+    evidence, previous, partial = latent * xp.outer(sharpness / f, sharpness / f), latent, 1
+    lasso, penalty = penalty * xp.outer(f, f) ** 0.5, penalty * xp.outer(f, f)
+    with progress("Fitting the network", tuning.EM_STEPS) as step, threads(engine.count_threads(n_jobs)) as mapper:
         for count in range(tuning.EM_STEPS):
             precision, converged = solve(latent, lasso, ridge)
-            model = LatentModel(precision, fidelity, converged)
-            if not converged or np.abs(partial - (partial := model.partial)).max() < 2 * TOLERANCE:
+            settled = abs(partial - (partial := partial_correlation(precision))).max() < 2 * TOLERANCE
+            if settled or not converged or count == tuning.EM_STEPS - 1:
                 break
-            doubt = _invert(precision + np.diag(sharpness))  # the covariance of z given the scores
-            gain = doubt * (sharpness / fidelity)
-            expected = gain @ correlation @ gain.T
-            expected = unit_diagonal(doubt + (expected + expected.T) / 2)
+            # Given the scores, z has the precision A, and so the second moment A⁻¹ (A + evidence) A⁻¹.
+            posterior = precision + xp.diag(sharpness)
+            expected = engine.sandwich(posterior, posterior + evidence, mapper)
+            expected = -partial_correlation(expected + expected.T)  # which scales it to a unit diagonal
             # Nesterov's momentum, without which the edges of a noisy gene take three times the steps.
-            latent, previous = expected + np.float32(count / (count + 3)) * (expected - previous), expected
-            if spotrf(latent, clean=False)[1]:
+            latent, previous = expected + count / (count + 3) * (expected - previous), expected
+            if not engine.is_positive_definite(latent):
                 latent = expected
-            lasso = penalty * shrinkage
+            lasso = penalty
             if hubs:  # edges that entered only by the shift do not feed it
-                standing = _hub_standing(np.abs(model.partial) * strong, typical)
-                lasso *= np.maximum(np.median(standing) / standing, tuning.HUB_RELIEF) ** np.float32(hubs)
+                standing = _hub_standing(abs(partial) * strong, typical, engine)
+                lasso = penalty * (xp.median(standing) / standing).clip(min=tuning.HUB_RELIEF) ** float(hubs)
             step()
-    return model
+    return LatentModel(engine.fetch(precision), fidelity, converged)
 
 
-def _hub_standing(strength: np.ndarray, penalty: float) -> np.ndarray:
+def _hub_standing(strength: Array, penalty: float, engine: Engine) -> Array:
     """Return, for each pair, the total strength of its stronger gene's other edges, so that none vouches for itself."""
-    others = strength.sum(axis=1)[:, None] - strength
-    return np.maximum(others, others.T) + tuning.HUB_BASELINE * penalty
-
-
-def _invert(matrix: np.ndarray) -> np.ndarray:
-    factor, failed = spotrf(matrix)
-    if failed:
-        return np.linalg.inv(matrix)
-    upper = spotri(factor)[0]
-    return upper + np.triu(upper, 1).T
+    others = strength.sum(1)[:, None] - strength
+    return engine.xp.maximum(others, others.T) + tuning.HUB_BASELINE * penalty

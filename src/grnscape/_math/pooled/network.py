@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -53,13 +53,15 @@ def fit_pooled(
     trust: float = 0.0,
     beta: float | None = None,
     penalties: Sequence[float] | None = None,
+    n_jobs: int | None = 1,
 ) -> Pooled:
     """Fit the network. Unless `penalties` are given, each pair's is a number of its own standard errors."""
     (n_cells, n_genes), support = data.scores.shape, prior.with_tf.astype(np.float32) if support is None else support
     relief, ridge = prior.relief(support, trust), prior.ridge(support, beta)
-    fidelity, solve = fidelity_of(data.noise, n_cells), engine.solver(n_genes)
+    fidelity = fidelity_of(data.noise, n_cells)
+    fit = partial(fit_latent, data.correlation, fidelity, ridge=ridge, engine=engine, n_jobs=n_jobs)
     if penalties:
-        models = [fit_latent(data.correlation, fidelity, each * relief, ridge, solve, hubs=0) for each in penalties]
+        models = [fit(each * relief, hubs=0) for each in penalties]
         penalty = np.mean(penalties) * relief
         precision = np.mean([model.precision for model in models], axis=0)
         model = LatentModel(precision, fidelity, all(model.converged for model in models))
@@ -69,7 +71,7 @@ def fit_pooled(
         )
         penalty = np.where(prior.with_tf, with_tf, without).astype(np.float32) * data.error * relief
         hubs = 1 - trust if prior.is_tf is None else 0  # a list of TFs, or trusted links, say who the hubs are
-        model = fit_latent(data.correlation, fidelity, penalty, ridge, solve, hubs=hubs)
+        model = fit(penalty, hubs=hubs)
         penalties = [with_tf * float(data.error.min())]
     qvalues = pooled_qvalues(data, model, prior, penalty, 1 / relief)
     return Pooled(data, prior, model, penalties, qvalues)

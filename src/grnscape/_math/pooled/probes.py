@@ -39,7 +39,7 @@ class Probes:
         """Probe edges that the `model` has."""
         n_genes, inverse, gain = len(model.fidelity), model.observed_precision, model.gain
         genes, partners = np.r_[first, second], np.r_[second, first]
-        spread = gain @ (model.covariance * model.fidelity).T  # the covariance of the estimates
+        spread = model.covariance - model.doubt  # the covariance of the estimates
         information, entries = np.zeros(len(genes)), [np.zeros((3, 0))]
         for rows in groups(genes) if len(genes) else []:
             gene, others = genes[rows[0]], partners[rows]

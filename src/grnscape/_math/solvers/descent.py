@@ -10,6 +10,7 @@ from numba import njit
 
 from grnscape._core.compile import compiled
 from grnscape._core.tasks import checkpoint
+from grnscape._math.solvers.linear import add_rows
 
 TOLERANCE = 1e-3
 TOLERANCE_PER_GENE = 1e-5  # a small panel can afford more digits
@@ -17,6 +18,7 @@ MAX_SWEEPS = 500
 MAX_PASSES = 1000
 STEPS_PER_CALL = 20_000_000  # compiled code cannot be interrupted, and a sweep takes about genes³ steps
 HASTE = 0.2
+FEW = 16  # if under one gene in this many can move, the others' fits wait until the column is done
 DIAGONAL_SLACK = 0.1  # a column goes on while its θ is further than this share from 1 / residual
 
 _FAST = {"reassoc", "contract", "arcp", "nsz"}  # vectorise, but keep NaN and inf meaningful
@@ -35,11 +37,28 @@ def _draw(genes: np.ndarray, place: int, count: np.uint32, state: np.uint64) -> 
     return gene, state
 
 
-@njit(inline="always")
-def _fill_gains(gains: np.ndarray, variances: np.ndarray, ridge: np.ndarray, diagonal: np.ndarray, gene: int) -> None:
-    """Set how far each of a gene's slopes moves for a unit of pull."""
-    for k in range(len(gains)):
-        gains[k] = np.float32(1) / (variances[k] + np.float32(2) * diagonal[gene] * ridge[gene, k])
+@njit
+def _find(flags: np.ndarray, genes: np.ndarray) -> np.uint32:
+    """List the flagged `genes`, and return their number. Most are not, so eight are passed over at a time."""
+    count, words = np.uint32(0), flags.view(np.uint64)
+    for word in range(len(words)):
+        if words[word]:
+            for k in range(8 * word, 8 * word + 8):
+                genes[count] = k
+                count += np.uint32(flags[k])
+    return np.uint32(count)
+
+
+@njit(fastmath=_FAST)
+def _predict(fitted: np.ndarray, covariance: np.ndarray, slopes: np.ndarray, room: tuple[np.ndarray, ...]) -> None:
+    """Set `fitted` to W·β for one gene's `slopes` β, and flag those that are not zero."""
+    flags, genes, weights = room
+    for k in range(len(slopes)):
+        flags[k], fitted[k] = slopes[k] != 0, 0
+    count = _find(flags, genes)
+    for place in range(count):
+        weights[place] = slopes[genes[place]]
+    add_rows(fitted, covariance, genes, weights, 0, np.int64(count))
 
 
 @njit(inline="always")
@@ -75,24 +94,20 @@ def _descend(
     """
     n_genes, zero = len(diagonal), np.float32(0)
     variances = np.diag(covariance)
-    fitted, gains, active = np.empty_like(diagonal), np.empty_like(diagonal), np.empty(n_genes, np.uint32)
+    flags, active = np.zeros(n_genes // 8 * 8 + 8, np.uint8), np.empty(n_genes + 1, np.uint32)
+    fitted, room = np.empty_like(diagonal), (flags, active, np.empty_like(diagonal))
     for _ in range(n_sweeps):
         moved = 0.0
         for gene in range(n_genes):
-            _fill_gains(gains, variances, ridge, diagonal, gene)
-            fitted[:] = 0
-            for partner in range(n_genes):
-                slope = slopes[gene, partner]
-                if slope != 0:
-                    for k in range(n_genes):
-                        fitted[k] += slope * covariance[partner, k]
+            _predict(fitted, covariance, slopes[gene], room)
 
             # Only a gene with a slope, or one that pulls harder than its penalty, can move.
-            n_active = np.uint32(0)
             for k in range(n_genes):
-                active[n_active] = k
                 pulls = abs(correlation[gene, k] - fitted[k]) > lasso[gene, k]
-                n_active += np.uint32((k != gene) & (pulls | (slopes[gene, k] != 0) | (haste == 0)))
+                flags[k] |= pulls | (haste == 0)
+            flags[gene] = 0
+            n_active = _find(flags, active)
+            few = FEW * n_active < n_genes
 
             # A well-predicted gene has an ill-conditioned column, where small steps can be far from the answer.
             caution, first = max(float(diagonal[gene]) / 4, 1.0), 0.0
@@ -105,11 +120,16 @@ def _descend(
                     excess = abs(pull) - lasso[gene, other]
                     if slope == 0 and excess <= 0:
                         continue
-                    slopes[gene, other] = np.copysign(max(excess, zero), pull) * gains[other]
+                    gain = np.float32(1) / (variances[other] + np.float32(2) * diagonal[gene] * ridge[gene, other])
+                    slopes[gene, other] = np.copysign(max(excess, zero), pull) * gain
                     step = slopes[gene, other] - slope
                     largest = max(largest, abs(step))
-                    for k in range(n_genes):
-                        fitted[k] += step * covariance[other, k]
+                    if few:
+                        for k in range(n_active):
+                            fitted[active[k]] += step * covariance[other, active[k]]
+                    else:
+                        for k in range(n_genes):
+                            fitted[k] += step * covariance[other, k]
                 first = max(first, float(largest))
                 if largest * caution >= max(tolerance, haste * first) and passes < MAX_PASSES:
                     continue
@@ -123,9 +143,10 @@ def _descend(
                 diagonal[gene] = best
                 if abs(best * residual - 1) < DIAGONAL_SLACK:
                     break
-                _fill_gains(gains, variances, ridge, diagonal, gene)
             moved = max(moved, first * caution)
 
+            if few:
+                _predict(fitted, covariance, slopes[gene], room)
             fitted[gene] = variances[gene]
             for k in range(n_genes):
                 covariance[gene, k] = fitted[k]

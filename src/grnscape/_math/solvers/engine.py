@@ -6,18 +6,24 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from grnscape._core.memory import VALUES_PER_BLOCK, blocks
-from grnscape._core.tasks import count_workers
+from grnscape._core.tasks import Mapper, count_workers
+from grnscape._math.solvers import linear
 from grnscape._math.solvers.descent import Solver
 from grnscape._math.solvers.kendall import copula_correlation, kendall_tau
 
 Array: TypeAlias = Any  # an engine's own kind of array, which stays on its device from one step to the next
-Solve: TypeAlias = Callable[[np.ndarray, np.ndarray, np.ndarray], tuple[np.ndarray, bool]]
+Solve: TypeAlias = Callable[[Array, Array, Array], tuple[Array, bool]]
 
 MAX_ANCHORS_PER_TASK = 64
 
 
 class Engine:
     """NumPy and numba."""
+
+    @property
+    def xp(self) -> Any:
+        """The module of functions on this engine's arrays."""
+        return np
 
     def put(self, array: np.ndarray | Array) -> Array:
         """Move an array to the device."""
@@ -46,8 +52,16 @@ class Engine:
             [copula_correlation(kendall_tau(*near, zeros)) for near in zip(values, weights, batches, strict=True)]
         )
 
+    def sandwich(self, matrix: Array, middle: Array, mapper: Mapper) -> Array:
+        """Return M⁻¹ B M⁻¹ for a positive definite `matrix` M and a symmetric `middle` B."""
+        return linear.sandwich(matrix, middle, mapper)
+
+    def is_positive_definite(self, matrix: Array) -> bool:
+        """Whether a symmetric matrix has a Cholesky factor."""
+        return linear.is_positive_definite(matrix)
+
     def solver(self, n_genes: int) -> Solve:
-        """Return a function that solves Eq. 5 for one set of NumPy matrices after another."""
+        """Return a function that solves Eq. 5 for one set of matrices after another."""
         return Solver(n_genes).solve
 
     def solve(self, correlations: Array, lasso: Array, ridge: Array) -> tuple[Array, np.ndarray]:

@@ -1,9 +1,12 @@
 """The heavy steps of a fit, batched in torch."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
 from grnscape._core.memory import blocks
+from grnscape._core.tasks import Mapper
 from grnscape._math.solvers.admm import admm
 from grnscape._math.solvers.engine import Array, Engine, Solve
 from grnscape._math.solvers.kendall import EIGENVALUE_FLOOR, EIGENVALUE_SLACK, GUARD
@@ -20,6 +23,11 @@ class TorchEngine(Engine):
             self.device = torch.zeros(0, dtype=torch.float64, device=device).device
         except (RuntimeError, AssertionError, TypeError) as error:
             raise ValueError(f"torch cannot use `device={device!r}` here: {error}") from error
+
+    @property
+    def xp(self) -> Any:
+        """The module of functions on this engine's arrays."""
+        return torch
 
     def put(self, array: np.ndarray | Array) -> Array:
         """Move an array to the device."""
@@ -64,12 +72,21 @@ class TorchEngine(Engine):
         raised = (eigenvalues <= 0) & (eigenvalues[:, :1] < EIGENVALUE_SLACK)
         return correlation.baddbmm(vectors * (raised * (EIGENVALUE_FLOOR - eigenvalues))[:, None], vectors.mT)
 
-    def solver(self, n_genes: int) -> Solve:
-        """Return a function that solves Eq. 5 for one set of NumPy matrices after another."""
+    def sandwich(self, matrix: Array, middle: Array, mapper: Mapper) -> Array:
+        """Return M⁻¹ B M⁻¹ for a positive definite `matrix` M and a symmetric `middle` B."""
+        inverse = torch.linalg.inv(matrix)
+        return inverse @ middle @ inverse
 
-        def solve(*problem: np.ndarray) -> tuple[np.ndarray, bool]:
-            precisions, converged = self.solve(*(self.put(matrix[None]) for matrix in problem))
-            return self.fetch(precisions[0]), bool(converged[0])
+    def is_positive_definite(self, matrix: Array) -> bool:
+        """Whether a symmetric matrix has a Cholesky factor."""
+        return not torch.linalg.cholesky_ex(matrix).info
+
+    def solver(self, n_genes: int) -> Solve:
+        """Return a function that solves Eq. 5 for one set of matrices after another."""
+
+        def solve(*problem: Array) -> tuple[Array, bool]:
+            precisions, converged = admm(*(matrix[None] for matrix in problem))
+            return precisions[0], bool(converged[0])
 
         return solve
 

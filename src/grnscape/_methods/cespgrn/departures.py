@@ -71,7 +71,9 @@ def probe_moments(
     return sums
 
 
-def departures(moments: np.ndarray, presence: np.ndarray, lever: np.ndarray, kernels: list[Kernel]) -> Departures:
+def departures(
+    moments: np.ndarray, presence: np.ndarray, lever: np.ndarray, kernels: list[Kernel], n_jobs: int | None
+) -> Departures:
     """Smooth `probe_moments`. Anchors × edges `presence`, from 0 to 1, says where an edge's genes can speak for it."""
     sizes = kernels[0].population.sizes.astype(np.float32)[:, None]
     n_cells, (sums, squares) = sizes.sum(), moments
@@ -80,11 +82,14 @@ def departures(moments: np.ndarray, presence: np.ndarray, lever: np.ndarray, ker
     whitened = presence * (sums - mean * sizes) / np.sqrt(sizes) / noise
 
     amplitudes = np.array([1 / 2, 1 / 4, 1 / 8, 1 / 16], np.float32)  # of a change in correlation
-    fits = []
-    for variances, modes in map(_modes, kernels):
+
+    def fit_kernel(kernel: Kernel) -> tuple[np.ndarray, ...]:
+        variances, modes = _modes(kernel)
         signal, loadings = np.outer(amplitudes**2, variances), modes.T @ whitened
         shrinkage = signal / (1 + signal)
-        fits.append((modes, loadings, shrinkage, (shrinkage @ loadings**2 - np.log1p(signal).sum(1)[:, None]) / 2))
+        return modes, loadings, shrinkage, (shrinkage @ loadings**2 - np.log1p(signal).sum(1)[:, None]) / 2
+
+    fits = list(run_tasks(fit_kernel, kernels, n_jobs=n_jobs, label="Smoothing edges"))
     likelihood = softmax(np.vstack([fit[-1] for fit in fits]), axis=0)
 
     clarity = np.minimum(lever**2 * n_cells / 36, 1)  # an edge has a full say in the prior from six standard errors

@@ -17,6 +17,7 @@ from grnscape._math.pooled.prior import Prior
 from grnscape._math.pooled.residuals import Residuals, unit_diagonal
 from grnscape._math.solvers.backend import Backend
 from grnscape._math.solvers.descent import partial_correlation
+from grnscape._math.solvers.linear import invert
 from grnscape._math.solvers.moments import Moments, upper_triangle
 from grnscape._math.tuning import FALSE_DISCOVERY_RATE, OFF
 from grnscape._methods.cespgrn.departures import departures, probe_moments
@@ -88,6 +89,7 @@ def from_departures(task: Task) -> Estimate:
         trust=task.trust,
         beta=settings.beta,
         penalties=settings.penalties,
+        n_jobs=task.backend.n_jobs,
     )
     qvalues, clear = pooled.qvalues, pooled.qvalues < FALSE_DISCOVERY_RATE
     broad, regional = np.zeros(len(clear), np.float32), np.zeros(len(clear), bool)
@@ -96,14 +98,15 @@ def from_departures(task: Task) -> Estimate:
             broad = _broad_network(task)[prior.pairs]
         # Picking cells by their expression can reverse a strong edge, so only in space may a clear one change sign.
         known = np.where(clear, np.sign(data.correlation[prior.pairs]) if task.spatial else np.nan, 0)
-        in_regions = regional_qvalues(data, pooled.model, task.population, prior.pairs, known, task.backend.n_jobs)
+        in_regions = regional_qvalues(data, pooled.model, task.population, prior, known, task.backend.n_jobs)
         regional = in_regions < FALSE_DISCOVERY_RATE
         qvalues = np.where(regional, in_regions, qvalues)
 
     shared, local = np.flatnonzero(~regional & (clear | (pooled.weights != 0))), np.flatnonzero(regional)
     edges, probes = np.r_[shared, local], pooled.probes(shared, local)
     moments = probe_moments(data.scores, pooled.model, probes, task.population, task.backend.n_jobs)
-    course = departures(moments, task.presence(edges), probes.lever, list(task.kernels.values()))
+    kernels = list(task.kernels.values())
+    course = departures(moments, task.presence(edges), probes.lever, kernels, task.backend.n_jobs)
     offsets = partial_correlation(pooled.model.observed_precision)[prior.ends(local)] + pooled.weights[local]
     weights = np.hstack(
         [
@@ -144,7 +147,7 @@ def from_local_solves(task: Task) -> Estimate:
 def ridged(correlation: np.ndarray) -> np.ndarray:
     """Return partial correlations under a heavy ridge, scaled so that a lone pair keeps its correlation."""
     ridge = np.float32(max(RIDGE_PER_GENE * len(correlation), 1))
-    return (1 + ridge) * partial_correlation(np.linalg.inv(correlation + np.diag(np.full(len(correlation), ridge))))
+    return (1 + ridge) * partial_correlation(invert(correlation + np.diag(np.full(len(correlation), ridge))))
 
 
 def _broad_network(task: Task) -> np.ndarray:
