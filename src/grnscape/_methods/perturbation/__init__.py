@@ -1,0 +1,1 @@
+"""Forecasting what lowering or raising TFs would do, through a fitted network."""
