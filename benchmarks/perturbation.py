@@ -1,0 +1,153 @@
+"""``tl.perturb`` on known biology and on measured perturbations, beside simple baselines.
+
+Run ``python benchmarks/perturbation.py [--data FOLDER] [SECTION ...]``. It prints Markdown tables. Public files download
+on first use. The knock-outs are read from ``--data``, and are skipped if they are missing.
+"""
+
+import sys
+import time
+from contextlib import nullcontext
+from functools import cache
+from unittest.mock import patch
+
+import anndata as ad
+import cespgrn_baselines as baselines
+import numpy as np
+import pandas as pd
+from real_data import options, parse, show, truths
+from real_files import truth_score
+from scipy import stats
+from sklearn.metrics import average_precision_score
+
+import grnscape as gs
+from grnscape._methods.perturbation import inputs, slopes, tuning
+from grnscape._methods.perturbation.forecast import Forecast
+from grnscape._results.networks import Networks
+
+ERYTHROID, GRANULE = ["Car1", "Car2", "Ermap", "Blvrb", "Rhd"], ["Mpo", "Elane", "Ctsg", "Prtn3"]
+NETWORKS = {"regulons": "`tl.regulons`", "known": "`tl.regulons`, CollecTRI", "cespgrn": "`tl.cespgrn`"}
+
+
+def fit(adata, tfs, species, **cespgrn):
+    gs.tl.regulons(adata, tfs=tfs, n_jobs=1)
+    gs.tl.regulons(adata, tfs=tfs, prior=gs.datasets.collectri(species), key_added="known", n_jobs=1)
+    gs.tl.cespgrn(adata, tfs=tfs, n_jobs=1, **cespgrn)
+    return adata
+
+
+@cache
+def marrow():
+    adata = fit(gs.datasets.myeloid(), tfs := gs.datasets.tfs("mouse"), "mouse")
+    gs.tl.dynamics(adata, tfs=tfs, along="pseudotime", n_jobs=1)
+    adata.obs["erythroid_time"] = adata.obs["pseudotime"].where(adata.obs["weight_erythroid"] > 0.5)
+    return adata
+
+
+@cache
+def perturbed_files():
+    files = [adata for adata in truths() if any(name.startswith("perturbation") for name in adata.varp)]
+    return [(adata, fit(adata.copy(), "is_tf", adata.uns["species"], genes=adata.var_names)) for adata in files]
+
+
+@cache
+def stem_cells():
+    """Return the control cells, fitted, and the measured effects and q-values as knock-outs × genes."""
+    if not (path := options.data / "real" / "ipsc_knockouts.h5ad").exists():
+        print(f"Skipping the knock-outs: there is no {path}.", file=sys.stderr)
+        return None
+    adata, table = ad.read_h5ad(path), pd.read_csv(path.with_name("ipsc_knockout_effects.tsv.gz"), sep="\t")
+    controls = fit(adata[adata.obs["perturbation"] == "control"].copy(), "is_tf", "human")
+    return controls, *(table.pivot(index="source", columns="target", values=name) for name in ("effect", "q"))
+
+
+def knockouts(adata, key):
+    """Return genes × genes: the mean of ``get.perturbation`` for each TF's knock-out, with the slopes fitted once."""
+    networks = Networks(adata, key)
+    values, mixing = inputs.read_values(networks.assay(adata), networks.genes), networks.field.mixing
+    fitted = inputs.read_slopes(networks, values)
+    effects = np.stack([fitted.effects(anchor, fitted.tfs, together=False) for anchor in range(mixing.shape[1])], 1)
+    rows = [
+        Forecast(values, mixing, np.array([tf]), np.zeros(1), each[None]).response().mean(axis=0)
+        for tf, each in zip(fitted.tfs, effects, strict=True)
+    ]
+    table = pd.DataFrame(rows, networks.genes[fitted.tfs], networks.genes)
+    return table.reindex(index=adata.var_names, columns=adata.var_names, fill_value=0).to_numpy()
+
+
+def scored(forecast):
+    """Score a function from fitted data to genes × genes of forecast changes."""
+    row = {"Truths": stats.gmean([truth_score(raw, forecast(each))["perturbation"] for raw, each in perturbed_files()])}
+    if stem_cells() is not None:
+        controls, effects, qvalues = stem_cells()
+        table = pd.DataFrame(forecast(controls), controls.var_names, controls.var_names)
+        others = effects.index.to_numpy()[:, None] != effects.columns.to_numpy()
+        found, responds = (
+            table.loc[effects.index, effects.columns].to_numpy()[others],
+            qvalues.to_numpy()[others] < 0.05,
+        )
+        row["Knock-outs"] = average_precision_score(responds, np.abs(found)) / responds.mean()
+        row["Right sign"] = np.mean((found * effects.to_numpy()[others] > 0)[responds & (found != 0)])
+    return row
+
+
+def ranks(key, group, **comparison):
+    gs.tl.perturb(marrow(), key=key, **comparison)
+    order = gs.get.perturbation_scores(marrow(), group=group, key=key)["tf"].tolist()
+    return ", ".join(str(order.index(tf) + 1) for tf in ("Gata1", "Klf1"))
+
+
+def myeloid():
+    """Mean change of marker genes in their own lineage / in the other, and the ranks of Gata1 and Klf1 in a screen."""
+    adata, lineages = marrow(), ["Erythrocyte", "Neutrophils"]
+    for key, label in (NETWORKS | {"dynamics": "`tl.dynamics`"}).items():
+        row = {"Network": label}
+        for tf, genes, types in (("Gata1", ERYTHROID, lineages), ("Cebpa", GRANULE, lineages[::-1])):
+            gs.tl.perturb(adata, {tf: 0}, key=key)
+            change = gs.get.perturbation(adata, key=key).to_df().filter(genes).mean(axis=1)
+            row[f"{tf} off"] = " / ".join(f"{change[adata.obs['cell_type'] == name].mean():.3f}" for name in types)
+        row["Toward erythrocytes"] = ranks(key, "Erythrocyte", groupby="cell_type")
+        yield row | {"Along their branch": ranks(key, None, along="erythroid_time")}
+
+
+def measured():
+    """Average precision over chance for the genes that respond, and the share of them with the right sign."""
+    for key, label in NETWORKS.items():
+        yield {"Forecast": label, **scored(lambda adata, key=key: knockouts(adata, key))}
+    simple = {"Pearson": baselines.correlation, "The target's mean": lambda x: np.tile(x.mean(axis=0), (x.shape[1], 1))}
+    for label, method in simple.items():
+        yield {"Forecast": label, **scored(lambda adata, method=method: -method(baselines.log_normalised(adata)))}
+
+
+def ablation():
+    """Each step left out in turn."""
+
+    def standardised_only(values, mean, tfs):
+        return np.ones(len(mean), np.float32) / np.maximum(values[:, tfs].toarray().std(axis=0), 1e-6)[:, None]
+
+    variants = {
+        "Default": nullcontext(),
+        **{f"Paths of up to {count}": patch.object(tuning, "N_STEPS", count) for count in (1, 2, 5)},
+        "Weights without correlations": patch.object(slopes, "_shares", standardised_only),
+    }
+    for label, variant in variants.items():
+        with variant:
+            row = {"Variant": label}
+            for key in ("regulons", "cespgrn"):
+                row[f"Truths, {NETWORKS[key]}"] = scored(lambda adata, key=key: knockouts(adata, key))["Truths"]
+            yield row | {"Gata1, Klf1 with CollecTRI": ranks("known", "Erythrocyte", groupby="cell_type")}
+
+
+def speed():
+    """Seconds for a screen of all TFs on myeloid."""
+    adata = marrow()
+    for key, label in (NETWORKS | {"dynamics": "`tl.dynamics`"}).items():
+        start = time.perf_counter()
+        gs.tl.perturb(adata, groupby="cell_type", key=key)
+        yield {"Network": label, "TFs": adata.uns[key]["is_tf"].sum(), "Seconds": time.perf_counter() - start}
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (myeloid, measured, ablation, speed)}
+    for chosen in parse(__doc__, sections):
+        print(f"\n{sections[chosen].__doc__}\n")
+        show(sections[chosen]())
