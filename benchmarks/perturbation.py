@@ -1,7 +1,7 @@
 """``tl.perturb`` on known biology and on measured perturbations, beside simple baselines.
 
-Run ``python benchmarks/perturbation.py [--data FOLDER] [SECTION ...]``. It prints Markdown tables. Public files download
-on first use. The knock-outs are read from ``--data``, and are skipped if they are missing.
+Run ``python benchmarks/perturbation.py [--data FOLDER] [SECTION ...]``. It prints Markdown tables. Public files
+download on first use. The knock-outs are read from ``--data``, and are skipped if they are missing.
 """
 
 import sys
@@ -90,6 +90,30 @@ def scored(forecast):
     return row
 
 
+@cache
+def cascades():
+    """Return five fitted random cascades of 10 TFs and 100 genes, each with the true mean change of its knock-outs."""
+    rng, sets = np.random.default_rng(options.seed), []
+    for _ in range(5):
+        direct = np.zeros((110, 110))
+        for gene in range(1, 110):
+            direct[rng.integers(min(gene, 10)), gene] = rng.choice([-1, 1, 1]) * rng.uniform(0.5, 0.9)
+        total = np.linalg.inv(np.eye(110) - direct)
+        logs = rng.normal(0, 0.4, (1000, 110)) @ total + np.where(np.arange(110) < 10, 2, 6)
+        adata = ad.AnnData(np.maximum(logs, 0).astype(np.float32))
+        gs.tl.regulons(adata, tfs=adata.var_names[:10], n_jobs=1)
+        gs.tl.cespgrn(adata, tfs=adata.var_names[:10], n_jobs=1)
+        sets.append((adata, -2 * (total - np.eye(110))[:10]))
+    return sets
+
+
+def cascade_error(key):
+    """Return the error of the forecasts over that of forecasting no change."""
+    return np.mean(
+        [np.linalg.norm(knockouts(adata, key)[:10] - true) / np.linalg.norm(true) for adata, true in cascades()]
+    )
+
+
 def ranks(key, group, **comparison):
     gs.tl.perturb(marrow(), key=key, **comparison)
     order = gs.get.perturbation_scores(marrow(), group=group, key=key)["tf"].tolist()
@@ -119,14 +143,14 @@ def measured():
 
 
 def ablation():
-    """Each step left out in turn."""
+    """Other choices, on the truths, on simulated cascades and in the screen for the erythroid fate."""
 
     def standardised_only(values, mean, tfs):
         return np.ones(len(mean), np.float32) / np.maximum(values[:, tfs].toarray().std(axis=0), 1e-6)[:, None]
 
     variants = {
         "Default": nullcontext(),
-        **{f"Paths of up to {count}": patch.object(tuning, "N_STEPS", count) for count in (1, 2, 5)},
+        **{f"Paths of up to {count}": patch.object(tuning, "N_STEPS", count) for count in (1, 3, 5)},
         "Weights without correlations": patch.object(slopes, "_shares", standardised_only),
     }
     for label, variant in variants.items():
@@ -134,6 +158,7 @@ def ablation():
             row = {"Variant": label}
             for key in ("regulons", "cespgrn"):
                 row[f"Truths, {NETWORKS[key]}"] = scored(lambda adata, key=key: knockouts(adata, key))["Truths"]
+                row[f"Error, {NETWORKS[key]}"] = cascade_error(key)
             yield row | {"Gata1, Klf1 with CollecTRI": ranks("known", "Erythrocyte", groupby="cell_type")}
 
 

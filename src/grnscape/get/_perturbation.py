@@ -23,9 +23,9 @@ def perturbation(data: Data, *, key: str = "regulons", rna_mod: str = "rna") -> 
 
     Returns
     -------
-    The change of the network's genes in a sparse ``X``; ``is_tf``, and the ``level`` of the TFs that were set, in
-    ``var``; and copies of the cells' ``obs``, maps, colours and images. Logarithms change on their own scale, and
-    counts on that of scanpy's ``normalize_total`` and ``log1p``.
+    The change of the network's genes in a sparse ``X``; ``is_tf`` and ``is_perturbed`` in ``var``; and copies of
+    the cells' ``obs``, maps, colours and images. Logarithms change on their own scale, and counts on that of
+    scanpy's ``normalize_total`` and ``log1p``.
     """
     forecast, var = stored_forecast(data, rna := modality(data, rna_mod), key)
     return with_cells_of(data, rna, sparse.csr_matrix(forecast.change()), var, slice(None))

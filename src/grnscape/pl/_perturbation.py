@@ -69,7 +69,7 @@ def perturbation_embedding(
         )
     starts, moves = arrows(points, stored.forecast.values, [each.response() for each in forecasts.values()], n_arrows)
     longest = np.linalg.norm(moves / np.maximum(np.ptp(points, axis=0), 1e-12), axis=2).max()
-    style = {
+    style: dict = {
         "angles": "xy",
         "scale_units": "xy",
         "scale": longest * n_arrows / 1.5 or 1,
@@ -80,10 +80,10 @@ def perturbation_embedding(
     labels, cells = read_labels(data, rna, groupby), _uncovered(points)[0]
     known = {} if groupby is None else group_colours(data, rna, groupby)
     colours = to_rgba_array([*(known.get(name, NEUTRAL) for name in labels.categories), NEUTRAL])
+    (x, y), size = points[cells].T, np.clip(20_000 / len(cells), 1, 30)
     axes = panels(len(forecasts), ax, size=(4.2 if groupby is None else 5, 4))
     for panel, title, move in zip(axes, forecasts, moves, strict=True):
-        size = np.clip(20_000 / len(cells), 1, 30)
-        panel.scatter(*points[cells].T, c=colours[labels.codes[cells]], s=size, alpha=0.4, lw=0, rasterized=True)
+        panel.scatter(x, y, c=colours[labels.codes[cells]], s=size, alpha=0.4, lw=0, rasterized=True)
         panel.quiver(*starts.T, *move.T, **style)
         panel.set(title=literal(title), xlabel=f"{prefix}1", ylabel=f"{prefix}2", xticks=[], yticks=[])
     if groupby is not None:

@@ -19,13 +19,13 @@ class Stored(NamedTuple):
 
     forecast: Forecast
     var: pd.DataFrame
-    """For each gene, ``is_tf``, and the ``level`` that it was set to or NaN."""
+    """For each gene, ``is_tf`` and ``is_perturbed``."""
 
     @property
     def title(self) -> str:
         """What was done, such as "Gata1 off, Spi1 × 2"."""
-        levels = self.var["level"].dropna().sort_index()
-        return ", ".join(f"{tf} × {level:g}" if level else f"{tf} off" for tf, level in levels.items())
+        levels = zip(self.var.index[self.forecast.sources], self.forecast.multiples, strict=True)
+        return ", ".join(f"{tf} × {level:g}" if level else f"{tf} off" for tf, level in levels)
 
 
 def gene_table(rna: AnnData, networks: Networks, values: sparse.csr_array) -> pd.DataFrame:
@@ -53,7 +53,8 @@ def stored_forecast(data: Data, rna: AnnData, key: str) -> Stored:
             "as in `tl.perturb(data, {'Gata1': 0})`."
         )
     networks, levels = Networks(rna, result["fit"]["key"]), read_finding_table(result, "levels").set_index("tf")
-    var = read_finding_table(result, "genes").set_index("gene").rename_axis(None).join(levels)
+    var = read_finding_table(result, "genes").set_index("gene").rename_axis(None)
+    var["is_perturbed"] = var.index.isin(levels.index)
     assay = networks.assay(rna, result["params"].get("layer"))
     if not var.index.isin(assay.names).all():
         raise KeyError("Some genes have left the data since `tl.perturb`. Run it again.")

@@ -68,7 +68,7 @@ def cells_of_anchors(mixing: sparse.csr_array, width: int) -> Iterator[tuple[int
     for anchor in np.flatnonzero(np.diff(columns.indptr)):
         entries = slice(*columns.indptr[anchor : anchor + 2])
         cells, presence = columns.indices[entries], columns.data[entries]
-        yield anchor, [(cells[part], presence[part]) for part in blocks_of(len(cells), width)]
+        yield int(anchor), [(cells[part], presence[part]) for part in blocks_of(len(cells), width)]
 
 
 def _shares(values: sparse.csr_array, mean: np.ndarray, tfs: np.ndarray) -> np.ndarray:

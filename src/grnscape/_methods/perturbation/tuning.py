@@ -1,3 +1,3 @@
 """The constants of forecasts. ``benchmarks/perturbation.py`` shows what each step earns."""
 
-N_STEPS = 3  # edges that a change travels along
+N_STEPS = 2  # edges that a change travels along: longer paths go round loops, and count an effect twice
