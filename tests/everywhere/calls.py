@@ -81,6 +81,8 @@ TOOLS = {  # each with the getter of its result, in an order in which they can r
     "tl.regulons atac": ({"key_added": "linked"}, "get.network linked"),
     "tl.drivers": ({"groupby": "type", "sample_key": "donor"}, "get.drivers"),
     "tl.dynamics": ({"along": "pseudotime", "branch_key": "type", "tfs": GENES[:3]}, "get.network dynamics"),
+    "tl.perturb": ({"levels": {GENES[0]: 0, GENES[1]: 2}, "groupby": "type"}, "get.perturbation"),
+    "tl.perturb screen": ({"along": "pseudotime", "key": "cespgrn"}, "get.perturbation_scores"),
     "tl.project": ({"reference": lambda _: analysed()[0], "key_added": "new"}, "pl.factor_embedding new"),
     "tl.enrich": ({"gene_sets": SETS, "of": "hubs", "n_hubs": 4}, "get.enrichment"),
     "tl.enrich factors": ({"gene_sets": SETS, "of": "factors"}, "get.enrichment factors"),
@@ -107,6 +109,8 @@ READERS = {
     "get.hubs": {"measure": "n_targets"},
     "get.network": {"cells": "is_late"},
     "get.network atac": {"key": "atac", "cells": lambda data: _column(data, "type") == "NK/T"},
+    "get.perturbation": {},
+    "get.perturbation_scores": {"key": "cespgrn"},
     "get.regulons": {},
     "get.rewiring": {},
     "get.tensor": {"cells": lambda _: simulated()[0].obs_names[[18, 13]]},
@@ -133,6 +137,9 @@ READERS = {
     "pl.hubs": {"group": "NK/T", "n_genes": 2},
     "pl.module_scores": {"factors": 0},
     "pl.network": {"groupby": "type", "group": "NK/T", "n_edges": 3},
+    "pl.perturbation_embedding": {"groupby": "type", "n_arrows": 4},
+    "pl.perturbation_genes": {"groupby": "type", "group": "NK/T", "n_genes": 3},
+    "pl.perturbation_scores": {},
     "pl.reconstruction": {},
     "pl.regulator_targets": {"regulators": EDGE[0], **IN_TIME},
     "pl.rewiring_heatmap": {"group": "NK/T", "max_qvalue": 1, "n_edges": 3},
@@ -207,7 +214,7 @@ def _sorted(table):
         table.loc[swap, ["source", "target"]] = table.loc[swap, ["target", "source"]].to_numpy()
     if "genes" in table:
         table["genes"] = [" ".join(sorted(genes)) for genes in table["genes"]]
-    if "source" in table or "n_targets" in table:
+    if "source" in table or "n_targets" in table or "is_perturbed" in table:
         table = table[sorted(table)]
     return table.sort_values(list(table.select_dtypes(object)) or list(table)[:2]).reset_index(drop=True)
 

@@ -19,7 +19,9 @@ ON_ARRAYS = {"metrics.average_precision", "metrics.early_precision", "metrics.tr
 FITS = (
     "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, tl.dynamics, get.evidence"  # these need no earlier fit
 )
+FORECASTS = "tl.perturb*, get.perturbation, pl.perturbation_embedding, pl.perturbation_genes"
 READ_EXPRESSION = (
+    f"{FORECASTS}, "
     "tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, tl.ggeraphf, tl.project, tl.enrich factors, "
     "tl.regulons*, tl.dynamics, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
 )
@@ -128,10 +130,12 @@ FORMS = {
     "backed h5mu of two halves and cells without RNA": Form(backed_mudata, changed="pp.*, get.evidence"),
     "view of a backed h5ad": Form(backed_view, RNA_ALONE | {"tl.*": "to_memory"}),
     "halves of two fits": Form(two_fits, {FITS: None, "*": "another fit"}),
-    "view of fewer cells": Form(fewer_cells, {TESTS: "other cells"}, plain=lambda data: data.copy()),
+    "view of fewer cells": Form(
+        fewer_cells, {f"{TESTS}, *.perturbation*": "other cells"}, plain=lambda data: data.copy()
+    ),
     "fewer genes": Form(
         lambda rna, atac, _: join_modalities(rna[:, rna.var_names != "gene5"].copy(), atac),
-        {"tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, metrics.evaluate varp": "gene5"},
+        {f"tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, metrics.evaluate varp, {FORECASTS}": "gene5"},
         f"{READ_EXPRESSION}, {READ_MODULES}",
     ),
     "not finite": Form(

@@ -7,6 +7,8 @@ from ._hubs import variable_edges as variable_edges
 from ._networks import edges as edges
 from ._networks import network as network
 from ._networks import tensor as tensor
+from ._perturbation import perturbation as perturbation
+from ._perturbation import perturbation_scores as perturbation_scores
 from ._regulons import activity as activity
 from ._regulons import drivers as drivers
 from ._regulons import regulons as regulons

@@ -24,6 +24,9 @@ from ._genes import top_genes as top_genes
 from ._graph import compare_networks as compare_networks
 from ._graph import network as network
 from ._heatmap import rewiring_heatmap as rewiring_heatmap
+from ._perturbation import perturbation_embedding as perturbation_embedding
+from ._perturbation import perturbation_genes as perturbation_genes
+from ._perturbation import perturbation_scores as perturbation_scores
 from ._rankings import edge_variance as edge_variance
 from ._rankings import hubs as hubs
 from ._volcano import volcano as volcano

@@ -5,6 +5,7 @@ from ._dynamics import dynamics as dynamics
 from ._enrich import enrich as enrich
 from ._ggeraphf import ggeraphf as ggeraphf
 from ._hubs import hubs as hubs
+from ._perturb import perturb as perturb
 from ._project import project as project
 from ._regulons import regulons as regulons
 from ._rewiring import rewiring as rewiring
