@@ -1,12 +1,14 @@
 """What a prior from chromatin adds, beside controls that show how much of it is the prior alone.
 
 Run ``python benchmarks/cespgrn_prior.py [--data FOLDER] [--seed N]``. It prints a Markdown table of average precision
-over the pairs with a TF.
+over the pairs with a TF. ``--switching`` shows instead what openness adds where all links switch, and ``--enhancers``
+what weighing the links by their correlation adds.
 """
 
 import argparse
 import logging
 from pathlib import Path
+from unittest.mock import patch
 
 import cespgrn_baselines as baselines
 import mudata as md
@@ -16,6 +18,7 @@ from cespgrn_accuracy import DATA, N_SCORED
 from scipy import sparse
 
 import grnscape as gs
+from grnscape._math import enhancers
 from grnscape._math.embedding import denoised_states
 from grnscape._math.geometry import anchored_populations
 from grnscape._methods.cespgrn.inputs import reread_problem
@@ -87,12 +90,61 @@ def data_sets(folder, seed):
             yield f"`scmultisim`, {share:.0%} false links", mdata, mdata["atac"].uns["peak_gene"], share
 
 
+def simulated(seed, **options):
+    mdata = gs.datasets.simulate_multiome(mean_count=2, rng=seed, **options)
+    gs.pp.link_peaks(mdata, mdata["atac"].uns["tss"])
+    gs.pp.link_motifs(mdata, table=mdata["atac"].uns["peak_tf"])
+    return mdata
+
+
+def fitted(mdata, **settings):
+    gs.tl.cespgrn(mdata, genes="in_network", tfs="is_tf", **settings)
+    return gs.metrics.evaluate(mdata, n_cells=N_SCORED)
+
+
+def regulon_precision(mdata):
+    gs.tl.regulons(mdata)
+    edges = gs.get.network(mdata, key="regulons", min_weight=0)
+    found = edges.merge(mdata["rna"].uns["true_edges"], how="left", indicator=True)
+    return gs.metrics.average_precision(found["weight"].to_numpy(), (found["_merge"] == "both").to_numpy())
+
+
+def switching(seed):
+    """Yield precision and tracking with the ATAC as it is, shuffled and left out."""
+    for rewired, open_count in ((0, 0.15), (1, 0.15), (1, 0.02)):
+        mdata = simulated(seed, rewired=rewired, open_count=open_count)
+        mixed = shuffled(mdata, "atac", np.random.default_rng(seed))
+        for name, scores in {
+            "ATAC": fitted(mdata),
+            "shuffled": fitted(mixed),
+            "none": fitted(mdata, prior=None),
+        }.items():
+            for metric in ("average_precision", "tracking"):
+                yield f"{rewired=}, {open_count=}", f"{metric}: {name}", scores.get(metric, np.nan)
+
+
+def weighing(seed):
+    """Yield each tool's precision as `UNSEEN` falls from where all links weigh the same."""
+    for enhancement, decoys in ((1, 2), (3, 2), (3, 10)):
+        mdata = simulated(seed, enhancement=enhancement, decoys=decoys)
+        for unseen in (1e6, enhancers.UNSEEN, 0.01):
+            with patch.object(enhancers, "UNSEEN", unseen):
+                yield f"{enhancement=}, {decoys=}", f"cespgrn: {unseen:g}", fitted(mdata)["average_precision"]
+                yield f"{enhancement=}, {decoys=}", f"regulons: {unseen:g}", regulon_precision(mdata)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DATA, help="the folder of data files; missing ones are skipped")
     parser.add_argument("--seed", type=int, default=2027, help="for the simulations")
+    parser.add_argument("--switching", dest="trial", action="store_const", const=switching)
+    parser.add_argument("--enhancers", dest="trial", action="store_const", const=weighing)
     arguments = parser.parse_args()
     logging.getLogger("grnscape").setLevel(logging.WARNING)
+    if arguments.trial:
+        scores = pd.DataFrame(row for offset in range(2) for row in arguments.trial(arguments.seed + offset))
+        print(scores.pivot_table(2, 0, 1).round(3).to_string())
+        return
 
     print("| Data | Default | TF list | Published | Pooled | Shuffled RNA | Shuffled ATAC | Prior alone | Chance |")
     print("|---" * 9 + "|")

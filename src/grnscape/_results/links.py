@@ -55,12 +55,26 @@ def linked_peaks(atac: AnnData) -> pd.Index:
     return atac.var_names[atac.var_names.isin(_present(atac, PEAK_GENE)["peak"])]
 
 
-def read_links(atac: AnnData, *, among: Iterable[str] | None = None) -> Links:
-    """Return the stored links or, with `among`, only those to these genes and from these TFs."""
+def read_peak_gene(atac: AnnData) -> pd.DataFrame:
+    """Return the stored links from peaks to genes, which need no motifs."""
+    if PEAK_GENE not in atac.uns:
+        raise ValueError("The ATAC peaks are not linked to genes. Run `pp.link_peaks`.")
+    return _as_text(_present(atac, PEAK_GENE))
+
+
+def read_links(atac: AnnData, *, among: Iterable[str] | None = None, published: bool = False) -> Links:
+    """Return the stored links or, with `among`, only those to these genes and from these TFs.
+
+    With `published`, the default window of `pp.link_peaks` ends at the start site, as in the paper.
+    """
     for slot, kind in ((PEAK_GENE, "genes"), (PEAK_TF, "TFs")):
         if slot not in atac.uns:
             raise ValueError(f"The ATAC peaks are not linked to {kind}. {REMEDY}")
     peak_gene, peak_tf = _present(atac, PEAK_GENE), _present(atac, PEAK_TF)
+    if published and (upstream := atac.uns[PEAK_GENE].get("is_upstream")) is not None:
+        peak_gene = peak_gene[upstream[atac.uns[PEAK_GENE]["links"].index.isin(peak_gene.index)]]
+        if "scanned_peaks" in atac.uns[PEAK_TF]:
+            peak_tf = peak_tf[peak_tf["peak"].isin(peak_gene["peak"])]
     located, motifs = _names(atac.uns[PEAK_GENE]["located_genes"]), atac.uns[PEAK_TF]
     if "scanned_peaks" in motifs:
         scanned = _names(motifs["scanned_peaks"])
@@ -72,6 +86,15 @@ def read_links(atac: AnnData, *, among: Iterable[str] | None = None) -> Links:
         among = list(among)
         peak_gene, peak_tf = peak_gene[peak_gene["gene"].isin(among)], peak_tf[peak_tf["tf"].isin(among)]
     return Links(_as_text(peak_gene), _as_text(peak_tf), located, _names(motifs["known_tfs"]))
+
+
+def join_paths(peak_gene: pd.DataFrame, peak_tf: pd.DataFrame) -> pd.DataFrame:
+    """Return a row for each path from a TF through a peak to a gene, in the order of `peak_gene`."""
+    paths = peak_gene.merge(peak_tf, on="peak")
+    first = [column for column in ("tf", "gene", "peak", "distance", "motif", "score") if column in paths]
+    for place, column in enumerate(first):  # in place, as there may be millions of rows
+        paths.insert(place, column, paths.pop(column))
+    return paths
 
 
 def _present(atac: AnnData, slot: str) -> pd.DataFrame:

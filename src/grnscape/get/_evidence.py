@@ -2,17 +2,13 @@
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from grnscape._core.checks import show
 from grnscape._core.logs import logger
 from grnscape._input.assay import Assay
-from grnscape._input.matrix import matrix_name, row_blocks
-from grnscape._input.modality import Data, modality, obs_column
+from grnscape._input.modality import Data, modality
 from grnscape._input.names import match_names
-from grnscape._results.links import read_links
-
-COLUMNS = ["tf", "gene", "peak", "distance", "motif", "score"]
+from grnscape._results.chromatin import open_shares
+from grnscape._results.links import join_paths, read_links
 
 
 def evidence(
@@ -82,36 +78,8 @@ def evidence(
     if source not in links.known_tfs and target not in links.known_tfs:
         logger.info("Neither %r nor %r has a known motif.", source, target)
 
-    found = links.peak_gene.merge(links.peak_tf, on="peak")
+    found = join_paths(links.peak_gene, links.peak_tf)
     found = found[(found["tf"] != found["gene"]) | (source == target)]
-    found = found.iloc[np.argsort(found["tf"] != source, kind="stable")].filter(COLUMNS).reset_index(drop=True)
-    is_open = _open_cells(atac, found["peak"], layer)
-    found["open"] = is_open.mean().to_numpy()
-    if groupby is not None:
-        for group, cells in is_open.groupby(pd.Categorical(_atac_groups(data, rna, atac, groupby)), observed=True):
-            found[f"open_{group}"] = cells.mean().to_numpy()
+    found = found.iloc[np.argsort(found["tf"] != source, kind="stable")].reset_index(drop=True)
+    found = found.join(open_shares(data, rna, atac, found["peak"], groupby, layer))
     return found.replace({"tf": asked, "gene": asked}) if asked else found
-
-
-def _atac_groups(data: Data, rna: AnnData, atac: AnnData, column: str) -> pd.Series:
-    """Return each ATAC cell's group, from its own ``obs``, the MuData's or the RNA's."""
-    if column in atac.obs or column in data.obs:
-        return obs_column(data, atac, column)
-    groups = obs_column(data, rna, column)
-    joinable = rna.obs_names.is_unique and rna.obs_names.isin(atac.obs_names).any()
-    if not (joinable or rna.obs_names.equals(atac.obs_names)):
-        raise ValueError(
-            f"The RNA's obs[{column!r}] cannot be joined to the ATAC by name: RNA has {show(rna.obs_names[:2])}, and "
-            f"ATAC {show(atac.obs_names[:2])}. Give each cell one unique name in both."
-        )
-    return groups.reindex(atac.obs_names)
-
-
-def _open_cells(atac: AnnData, peaks: pd.Series, layer: str | None) -> pd.DataFrame:
-    """Return cells × `peaks`: whether the peak was seen."""
-    columns, repeats = np.unique(atac.var_names.get_indexer(peaks), return_inverse=True)
-    whole = atac.to_memory() if atac.isbacked and atac.is_view else atac  # anndata takes no view of a backed view
-    values = np.vstack([block.toarray() for block in row_blocks(whole[:, columns], layer)])
-    if (values < 0).any():
-        raise ValueError(f"The ATAC {matrix_name(layer)} is scaled, so closed peaks are not 0. Pass counts as `layer`.")
-    return pd.DataFrame(values[:, repeats] > 0)

@@ -19,14 +19,14 @@ def link_peaks(
     annotation: Table | None = None,
     *,
     upstream: int = 50_000,
-    downstream: int = 0,
+    downstream: int | None = None,
     check_assembly: bool = True,
     gene_symbols: str | None = None,
     rna_mod: str = "rna",
     atac_mod: str = "atac",
     copy: bool = False,
 ) -> Data | None:
-    """Link each gene to the peaks upstream of its transcription start site (TSS).
+    """Link each gene to the peaks around its transcription start site (TSS).
 
     A peak is linked if any of its bases lies in the gene's window, which follows the gene's strand and includes the
     TSS. Peak names are read as BED intervals, in any usual spelling, and a TSS is 1-based.
@@ -42,7 +42,9 @@ def link_peaks(
     upstream
         Length of the window before the TSS, in bases.
     downstream
-        Length of the window after the TSS, in bases.
+        Length of the window after the TSS, in bases. By default it equals `upstream`, except that the published preset
+        of ``tl.cespgrn`` then reads the upstream links alone, as the paper does, and that it is 0 for Cell Ranger's
+        peak annotation, which does not place the peaks within a gene.
     check_assembly
         Whether to refuse start sites that lie in peaks no more often than by chance, as those of another assembly do.
     gene_symbols
@@ -69,16 +71,20 @@ def link_peaks(
     """
     mdata = mdata.copy() if copy else mdata
     rna, atac = multiome(mdata, rna_mod, atac_mod)
-    for argument, length in (("upstream", upstream), ("downstream", downstream)):
+    for argument, length in (("upstream", upstream), ("downstream", 0 if downstream is None else downstream)):
         if not (isinstance(length, Real) and 0 <= length < 2**40 and length % 1 == 0):
             raise ValueError(f"`{argument}` must be a whole number of bases, 0 or more. Got {length!r}.")
 
     rna, ids = named_genes(rna, gene_symbols)
-    links, covered = link_annotation(annotation, rna, atac, int(upstream), int(downstream), check_assembly)
+    upstream, downstream = int(upstream), None if downstream is None else int(downstream)
+    links, covered = link_annotation(annotation, rna, atac, upstream, downstream, check_assembly)
 
     located = rna.var_names.isin(covered)
     links = links.assign(gene=links["gene"].map(ids))
-    write_links(atac, PEAK_GENE, links, located_genes=pd.Index(ids[located]), upstream=upstream, downstream=downstream)
+    window: dict[str, object] = {"upstream": upstream, "downstream": downstream or 0}
+    if "is_upstream" in links:
+        window |= {"downstream": upstream, "is_upstream": links.pop("is_upstream").to_numpy()}
+    write_links(atac, PEAK_GENE, links, located_genes=pd.Index(ids[located]), **window)
     logger.info(
         "Linked %d of %d peaks to %d of %d genes, by %d links.",
         *(links["peak"].nunique(), atac.n_vars, links["gene"].nunique(), rna.n_vars, len(links)),

@@ -16,9 +16,12 @@ from grnscape._methods.linking.peaks import match_genes, match_links, peak_inter
 
 
 def link_annotation(
-    annotation: Table | None, rna: AnnData, atac: AnnData, upstream: int, downstream: int, check_assembly: bool
+    annotation: Table | None, rna: AnnData, atac: AnnData, upstream: int, downstream: int | None, check_assembly: bool
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Return links (``peak``, ``gene`` and, where known, ``distance``), and the genes that the annotation covers."""
+    """Return links (``peak``, ``gene`` and, where known, ``distance``), and the genes that the annotation covers.
+
+    Links in the default window, which has no `downstream` given, also have ``is_upstream``.
+    """
     if annotation is None:
         annotation = atac.uns.get("atac", {}).get("peak_annotation")
     if annotation is None:
@@ -32,17 +35,20 @@ def link_annotation(
             require_one_assembly(peaks, rows)
         return _link_sites(peaks, rows.assign(gene=genes).dropna(subset="gene"), upstream, downstream), genes
     if "distance" in rows:
-        rows = _within_window(rows, upstream, downstream)
+        rows = _within_window(rows, upstream, downstream or 0)
     return match_links(rows, genes[rows.index], atac, "annotation"), genes
 
 
-def _link_sites(peaks: pd.DataFrame, sites: pd.DataFrame, upstream: int, downstream: int) -> pd.DataFrame:
-    if (links := peaks_near(peaks, sites, upstream, downstream)).empty:
+def _link_sites(peaks: pd.DataFrame, sites: pd.DataFrame, upstream: int, downstream: int | None) -> pd.DataFrame:
+    if (links := peaks_near(peaks, sites, upstream, upstream if downstream is None else downstream)).empty:
         starts = [f"{site.chrom}:{site.tss}" for site in sites.head(2).itertuples()]
         raise ValueError(
             f"No peak lies in the window of any gene. The peaks are like {show(peaks.index[:2])} and the start "
             f"sites like {show(starts)}. Use an annotation of the same genome, with the same chromosome names."
         )
+    if downstream is None:  # the sign of `distance` does not tell, where a gene has several start sites
+        before = peaks_near(peaks, sites, upstream, 0).set_index(["peak", "gene"]).index
+        links["is_upstream"] = links.set_index(["peak", "gene"]).index.isin(before)
     return links
 
 

@@ -19,6 +19,7 @@ from grnscape._math.cells import typical_depth
 from grnscape._math.genes import MIN_DETECTED
 from grnscape._methods.regulons.passes import Block, Standardised, covariate_basis
 from grnscape._methods.regulons.tuning import MIN_CELLS, PSEUDO_DEPTH
+from grnscape._results.chromatin import weighed
 from grnscape._results.links import read_links
 from grnscape._results.priors import PriorSource, is_auto, linked_atac, read_prior_edges
 
@@ -36,7 +37,9 @@ def read_prior(data: Data, assay: Assay, prior: PriorSource, atac_mod: str) -> s
         peaks = pd.Index(links.peak_gene["peak"].unique())
         match_names(links.peak_tf["tf"].unique(), rna.var, "the links' TFs", partial=True)
         binding = _matrix(links.peak_tf["tf"], links.peak_tf["peak"], names, peaks)
-        weights = (binding @ _matrix(links.peak_gene["peak"], links.peak_gene["gene"], peaks, names)).astype(bool)
+        near = weighed(links.peak_gene, assay, atac)
+        weights = binding @ _matrix(near["peak"], near["gene"], peaks, names, near["weight"].to_numpy())
+        weights.data = np.minimum(weights.data, 1)  # as in CeSpGRN, a pair's peaks add up to full support
     else:
         edges = read_prior_edges(rna, prior, "prior")
         edges = (
