@@ -23,6 +23,7 @@ from grnscape._math.embedding import denoised_states
 from grnscape._math.geometry import anchored_populations
 from grnscape._methods.cespgrn.inputs import reread_problem
 from grnscape._methods.cespgrn.openness import pooled_openness
+from grnscape._results.links import read_peak_gene
 
 
 def with_false_links(peak_tf, share, rng):
@@ -97,6 +98,17 @@ def simulated(seed, **options):
     return mdata
 
 
+def with_enhancers(mdata, n_types, rng):
+    """Give each gene a level in each of some cell types, which its true peaks follow. Decoys have levels of their own."""
+    rna, atac = mdata["rna"], mdata["atac"]
+    levels = rng.uniform(0.2, 1, (n_types, rna.n_vars + atac.n_vars))[rng.integers(n_types, size=rna.n_obs)]
+    genes = rna.var_names.get_indexer(read_peak_gene(atac).set_index("peak")["gene"][atac.var_names])
+    follows = np.where(atac.var["is_decoy"], rna.n_vars + np.arange(atac.n_vars), genes)
+    for adata, kept in ((rna, levels[:, : rna.n_vars]), (atac, levels[:, follows])):
+        adata.X = sparse.csr_matrix(rng.binomial(adata.X.toarray().astype(int), kept).astype(np.float32))
+    return mdata
+
+
 def fitted(mdata, **settings):
     gs.tl.cespgrn(mdata, genes="in_network", tfs="is_tf", **settings)
     return gs.metrics.evaluate(mdata, n_cells=N_SCORED)
@@ -125,12 +137,14 @@ def switching(seed):
 
 def weighing(seed):
     """Yield each tool's precision as `UNSEEN` falls from where all links weigh the same."""
-    for enhancement, decoys in ((1, 2), (3, 2), (3, 10)):
-        mdata = simulated(seed, enhancement=enhancement, decoys=decoys)
+    for n_types, decoys in ((0, 2), (4, 2), (20, 2), (20, 10)):
+        mdata = simulated(seed, decoys=decoys)
+        if n_types:
+            with_enhancers(mdata, n_types, np.random.default_rng(seed))
         for unseen in (1e6, enhancers.UNSEEN, 0.01):
             with patch.object(enhancers, "UNSEEN", unseen):
-                yield f"{enhancement=}, {decoys=}", f"cespgrn: {unseen:g}", fitted(mdata)["average_precision"]
-                yield f"{enhancement=}, {decoys=}", f"regulons: {unseen:g}", regulon_precision(mdata)
+                yield f"{n_types=}, {decoys=}", f"cespgrn: {unseen:g}", fitted(mdata)["average_precision"]
+                yield f"{n_types=}, {decoys=}", f"regulons: {unseen:g}", regulon_precision(mdata)
 
 
 def main():

@@ -1,25 +1,34 @@
-"""Check and time `pp.link_peaks` and `pp.link_motifs`.
+"""Check and time `pp.link_peaks`, `pp.link_motifs` and `get.triplets`.
 
 python benchmarks/linking.py agreement DATA   # DATA holds the folders real/ and reference/
+python benchmarks/linking.py enhancers DATA   # windows, calibration and ablation
+python benchmarks/linking.py triplets         # time and memory at 150,000 peaks × 20,000 cells
 python benchmarks/linking.py speed            # needs the jaspar extra, and 2 GB of temporary files
 """
 
 import argparse
 import logging
+import resource
 import tempfile
 import time
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import mudata
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy import sparse
 
 import grnscape as gs
+from grnscape._input.assay import Assay
 from grnscape._io import gtf
 from grnscape._io.motifs import read_motifs
+from grnscape._math import enhancers
 from grnscape._methods.linking import scan
+from grnscape._results.chromatin import correlated
+from grnscape._results.links import read_peak_gene, write_links
 from grnscape._results.slots import PEAK_GENE, PEAK_TF
 
 PEAK_WIDTH = 500
@@ -50,6 +59,63 @@ def compare_cortex(data):
         both = len(ours & pairs(supplied, "gene"))
         print(f"  {upstream=}, {downstream=}: {len(ours):,} links, {both / len(ours):.1%} of them supplied,", end=" ")
         print(f"{both / len(supplied):.1%} of the supplied found")
+
+
+def swapped(atac, rng):
+    """Shuffle the ATAC among each ten cells of like depth, so that it still shares its depth with the RNA."""
+    atac, order = atac.copy(), np.argsort((atac.X > 0).sum(axis=1).A1)
+    partners = np.concatenate([rng.permutation(alike) for alike in np.array_split(order, len(order) // 10)])
+    atac.obs_names = atac.obs_names[partners[np.argsort(order)]]
+    return atac
+
+
+def report(label, links):
+    pvalues = links["pvalue"][links["correlation"] != 0]
+    shares = " | ".join(f"{(pvalues < level).mean():.2%}" for level in (0.05, 0.01, 0.001))
+    print(f"| {label} | {len(pvalues):,} | {shares} | {(links['qvalue'] < 0.05).sum()} |", flush=True)
+
+
+def compare_enhancers(data):
+    print("| Links | Tested | p < 0.05 | p < 0.01 | p < 0.001 | q < 0.05 |")
+    for name, genome in (("cortex", "mm10"), ("h1", "hg38")):
+        mdata = mudata.read_h5mu(data / "real" / f"{name}_multiome.h5mu")
+        gs.pp.link_peaks(mdata, data / "reference" / f"{genome}_tss.tsv.gz", upstream=250_000 if name == "cortex" else 50_000)
+        assay, atac, links = Assay(mdata["rna"]), mdata["atac"], read_peak_gene(mdata["atac"])
+        tested = correlated(links, assay, atac)
+        for kb, part in tested.groupby(pd.cut(tested["distance"] / 1000, [-251, -50, 0, 50, 251]), observed=True):
+            report(f"{name}, {kb} kb", part)
+        near, mixed = links[links["distance"].abs() <= 50_000], swapped(atac, np.random.default_rng(0))
+        trials = [("SMALLEST_STATE", enhancers.SMALLEST_STATE), ("SMALLEST_STATE", 60), ("BACKGROUND", 200)]
+        for constant, value in trials:
+            with patch.object(enhancers, constant, value):
+                report(f"{name}, {constant}={value}", correlated(near, assay, atac))
+                report(f"{name}, {constant}={value}, shuffled", correlated(near, assay, mixed))
+
+
+def random_counts(n_cells, names, per_cell, rng):
+    """Return cells in 20 types, each with a count of 1 in `per_cell` features."""
+    indices, step = np.empty((n_cells, per_cell), np.int32), len(names) // per_cell
+    favourites = rng.integers(step, size=(20, per_cell))
+    for cell, row in enumerate(indices):
+        chosen = np.where(rng.random(per_cell) < 0.2, favourites[cell % 20], rng.integers(step, size=per_cell))
+        row[:] = np.arange(per_cell) * step + chosen
+    starts = np.arange(n_cells + 1, dtype=np.int32) * per_cell
+    counts = sparse.csr_matrix((np.ones(indices.size, np.float32), indices.ravel(), starts), (n_cells, len(names)))
+    obs = pd.DataFrame({"type": pd.Categorical(np.arange(n_cells) % 20)}).rename(index=str)
+    return AnnData(counts, obs=obs, var=pd.DataFrame(index=names))
+
+
+def time_triplets():
+    """Every peak has one gene and 50 motifs."""
+    rng, genes = np.random.default_rng(0), np.array([f"gene{gene}" for gene in range(20_000)], object)
+    peaks = np.array([f"chr1:{1000 * peak}-{1000 * peak + PEAK_WIDTH}" for peak in range(150_000)], object)
+    rna, atac = random_counts(20_000, genes, 2_000, rng), random_counts(20_000, peaks, 5_000, rng)
+    mdata = mudata.MuData({"rna": rna, "atac": atac})
+    gs.pp.link_peaks(mdata, pd.DataFrame({"peak": peaks, "gene": rng.choice(genes, len(peaks))}))
+    tfs = genes[(rng.integers(14, size=(len(peaks), 50)) + 14 * np.arange(50)).ravel()]
+    write_links(atac, PEAK_TF, pd.DataFrame({"peak": peaks.repeat(50), "tf": tfs}), known_tfs=genes[:700])
+    timed("get.triplets, 7.5 million rows by 20 groups", gs.get.triplets, mdata, groupby="type")
+    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at most, with the data")
 
 
 def plain_best_scores(codes, counts):
@@ -148,12 +214,18 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("agreement").add_argument("data", type=Path)
+    commands.add_parser("enhancers").add_argument("data", type=Path)
+    commands.add_parser("triplets")
     commands.add_parser("speed").add_argument("--scale", type=float, default=1, help="of the peaks, genes and genome")
     options = parser.parse_args()
     warnings.filterwarnings("ignore", category=FutureWarning, module="mudata")
     logging.getLogger("grnscape").setLevel(logging.WARNING)
     if options.command == "speed":
         speed(options.scale)
+    elif options.command == "triplets":
+        time_triplets()
+    elif options.command == "enhancers":
+        compare_enhancers(options.data)
     else:
         compare_cortex(options.data)
         compare_scan(options.data)

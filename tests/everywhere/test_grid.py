@@ -16,12 +16,13 @@ from grnscape.datasets._paired import join_modalities
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore:.*not unique:UserWarning")
 
 ON_ARRAYS = {"metrics.average_precision", "metrics.early_precision", "metrics.tracking"}
-FITS = (
-    "pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, tl.dynamics, get.evidence"  # these need no earlier fit
+LOCI = "get.triplets, pl.locus"
+FITS = (  # these need no earlier fit
+    f"pp.*, tl.cespgrn*, tl.ggeraphf, tl.project, tl.regulons*, tl.dynamics, get.evidence, {LOCI}"
 )
 FORECASTS = "tl.perturb*, get.perturbation, pl.perturbation_embedding, pl.perturbation_genes"
 READ_EXPRESSION = (
-    f"{FORECASTS}, "
+    f"{FORECASTS}, {LOCI}, "
     "tl.cespgrn*, tl.stability*, tl.rewiring, tl.differential, tl.ggeraphf, tl.project, tl.enrich factors, "
     "tl.regulons*, tl.dynamics, pl.edge_expression, pl.module_scores, pl.reconstruction, pl.regulator_targets"
 )
@@ -115,7 +116,7 @@ def duplicate(rna):
 
 RNA_ALONE = {
     "pp.*": "MuData",
-    "get.evidence": "MuData",
+    f"get.evidence, {LOCI}": "MuData",
     "tl.regulons atac": "Name the TFs|to_memory",
     "tl.stability atac": "Pass the MuData|to_memory",
 }
@@ -127,7 +128,7 @@ FORMS = {
         changed="metrics.*",
         arguments={"rna_mod": "gex", "atac_mod": "chromatin"},
     ),
-    "backed h5mu of two halves and cells without RNA": Form(backed_mudata, changed="pp.*, get.evidence"),
+    "backed h5mu of two halves and cells without RNA": Form(backed_mudata, changed=f"pp.*, get.evidence, {LOCI}"),
     "view of a backed h5ad": Form(backed_view, RNA_ALONE | {"tl.*": "to_memory"}),
     "halves of two fits": Form(two_fits, {FITS: None, "*": "another fit"}),
     "view of fewer cells": Form(

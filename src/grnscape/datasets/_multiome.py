@@ -35,7 +35,6 @@ def simulate_multiome(
     open_count: float = 0.15,
     decoys: float = 2.0,
     false_links: float = 0.0,
-    enhancement: float = 1.0,
     rng: int | np.random.Generator | None = 0,
 ) -> "MuData":
     """Simulate RNA and sparse ATAC counts along a trunk that splits into two branches.
@@ -66,9 +65,6 @@ def simulate_multiome(
         Number of decoy peaks for each edge.
     false_links
         Share of the rows of ``peak_tf`` that are false positives, added at random beside each peak's own motif.
-    enhancement
-        How many times lower a gene's expression is where the peak of one of its edges is closed. At 1, peaks switch
-        edges and leave expression alone.
     rng
         Seed or generator. `decoys`, `false_links` and `open_count` leave the RNA of a seed as it is.
 
@@ -86,8 +82,6 @@ def simulate_multiome(
         raise ValueError("The sizes must satisfy 0 < `tfs_per_gene` < `n_tfs` < `n_genes`.")
     if not (open_count > 0 and decoys >= 0 and 0 <= false_links <= 1 - 1 / n_tfs):
         raise ValueError("`open_count` must be positive, `decoys` at least 0, and `false_links` 0 to 1 − 1/`n_tfs`.")
-    if not enhancement >= 1:
-        raise ValueError(f"`enhancement` must be at least 1. Got {enhancement!r}.")
     rng = np.random.default_rng(rng)
     rna = simulate_rewiring(
         n_cells, n_genes, layout="branches", n_tfs=n_tfs, tfs_per_gene=tfs_per_gene, n_background=n_background,
@@ -113,18 +107,7 @@ def simulate_multiome(
         var=pd.DataFrame({"is_decoy": order >= n_edges}, index=peaks[order]),
         uns={"tss": tss, "peak_tf": pd.DataFrame({"peak": peaks[order][peak], "tf": rna.var_names[tf]})},
     )
-    if enhancement > 1:
-        _thin(rna, targets, enhancement, rng)
     return join_modalities(rna, atac)
-
-
-def _thin(rna: AnnData, targets: np.ndarray, enhancement: float, rng: np.random.Generator) -> None:
-    """Keep one count in `enhancement` for each of a gene's edges that is off in the cell."""
-    ends = sparse.eye_array(rna.n_vars, format="csr")[targets]
-    cells, genes = rna.X.nonzero()
-    n_off = ends.sum(axis=0)[genes] - sparse.csr_array(abs(rna.obsm["true_edges"]) @ ends)[cells, genes]
-    rna.X.data[:] = rng.binomial(rna.X.data.astype(int), enhancement**-n_off)
-    rna.X.eliminate_zeros()
 
 
 def _draw_other(excluded: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -14,3 +14,4 @@ from ._regulons import drivers as drivers
 from ._regulons import regulons as regulons
 from ._tests import differential as differential
 from ._tests import rewiring as rewiring
+from ._triplets import triplets as triplets

@@ -24,6 +24,7 @@ from ._genes import top_genes as top_genes
 from ._graph import compare_networks as compare_networks
 from ._graph import network as network
 from ._heatmap import rewiring_heatmap as rewiring_heatmap
+from ._locus import locus as locus
 from ._perturbation import perturbation_embedding as perturbation_embedding
 from ._perturbation import perturbation_genes as perturbation_genes
 from ._perturbation import perturbation_scores as perturbation_scores
