@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 from sklearn.metrics import mean_poisson_deviance, r2_score
 
 from grnscape._methods.ggeraphf import allocation, network, quality
@@ -12,8 +12,8 @@ from grnscape._methods.ggeraphf.block_model import Graph, Tally
 from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.sampling import aligned
 from grnscape._methods.ggeraphf.selection import MaskedModel
-from grnscape._methods.ggeraphf.tuning import N_FOLDS
-from grnscape._methods.ggeraphf.variational import Ascent
+from grnscape._methods.ggeraphf.tuning import N_FOLDS, SHAPE
+from grnscape._methods.ggeraphf.variational import Ascent, _gamma_terms
 
 
 def problem(n_factors=3, n_batches=1):
@@ -25,6 +25,16 @@ def problem(n_factors=3, n_batches=1):
     counts[[0, 17, 39]] = 0
     state = State(weights, loadings, effects, rng.dirichlet(np.ones(n_factors), 25), np.eye(n_factors), 0.1)
     return Model(sparse.csr_array(counts), batches), state, counts.astype(float), rates
+
+
+def test_gamma_terms():
+    shapes, rates = np.geomspace(SHAPE, 1e9, 1000), np.random.default_rng(0).lognormal(0, 4, 1000)
+    logs, terms = np.empty((2, 1000), np.float32)
+    _gamma_terms(shapes, rates, logs, terms)
+    digamma = special.digamma(shapes)
+    np.testing.assert_allclose(logs, digamma - np.log(rates), atol=1e-5)
+    expected = (SHAPE - shapes) * digamma + special.gammaln(shapes) + shapes - SHAPE * np.log(rates)
+    np.testing.assert_allclose(terms, expected, atol=3e-5)
 
 
 @pytest.mark.parametrize("n_factors", [3, 10])

@@ -1,7 +1,8 @@
 """A row of float32 factors held in vector registers, for numba.
 
 Numba leaves loops as short as the number of factors scalar. These few operations spell the vectors out instead. Rows
-are padded to a multiple of `LANES`, and the width travels as the length of a tuple, so each width compiles once.
+are padded to a power of two, as LLVM makes other vectors several times slower. The width travels as the length of a
+tuple, so each width compiles once.
 """
 
 from typing import Any
@@ -21,8 +22,8 @@ intrinsic: Any = extending.intrinsic  # its annotations count the typing context
 
 
 def zeros(n_rows: int, n_columns: int) -> np.ndarray:
-    """Return float32 zeros that start on a cache line, with the columns rounded up to a multiple of `LANES`."""
-    width = -(-n_columns // LANES) * LANES
+    """Return float32 zeros that start on a cache line, with the columns rounded up to a power of two."""
+    width = max(1 << int(n_columns - 1).bit_length(), LANES)
     buffer = np.zeros(n_rows * width + CACHE_LINE, np.float32)
     return buffer[-buffer.ctypes.data % CACHE_LINE // buffer.itemsize :][: n_rows * width].reshape(n_rows, width)
 
@@ -34,7 +35,7 @@ def padded(matrix: np.ndarray) -> np.ndarray:
     return rows
 
 
-@njit(inline="always")
+@njit(error_model="numpy", fastmath={"contract"})
 def log(value: np.float32) -> np.float32:
     """Take the logarithm of a positive float32 in arithmetic that vectorises, as a call to the C library does not."""
     bits = np.float32(value).view(np.int32)

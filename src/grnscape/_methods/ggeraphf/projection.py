@@ -26,7 +26,7 @@ def project_cells(
     cells = Gamma(shape, np.broadcast_to(exposure, shape.shape), budget_rate)
     with threads(n_workers) as mapper, progress("Projecting", PROJECTION_STEPS) as step:
         for _ in range(PROJECTION_STEPS):
-            by_cell = expected_allocation(model.counts, cells.geometric_mean, loadings, mapper).cells
+            by_cell = expected_allocation(model.counts, cells.expectations()[0], loadings, mapper).cells
             cells = Gamma(SHAPE + by_cell, cells.budgets + model.cell_exposure(loadings, effects), budget_rate)
             if is_new.any():
                 effects[is_new] = np.divide(*model.effect_posterior(cells.mean, loadings))[is_new]

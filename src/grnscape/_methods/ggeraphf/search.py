@@ -5,7 +5,7 @@ import numpy as np
 from grnscape._core.logs import progress
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.model import Model
-from grnscape._methods.ggeraphf.starts import starting_loadings
+from grnscape._methods.ggeraphf.starts import principal_scores, starting_loadings
 from grnscape._methods.ggeraphf.tuning import CELLS_PER_FACTOR, MOST_STEPS, RACE_STEPS, START_NONZEROS, TOLERANCE
 from grnscape._methods.ggeraphf.variational import Ascent
 
@@ -13,7 +13,8 @@ from grnscape._methods.ggeraphf.variational import Ascent
 def best_ascent(model: Model, n_factors: int, n_starts: int, mapper: Mapper, rng: np.random.Generator) -> Ascent:
     """Race the starts on a subsample, and fit all cells from the winner."""
     sample = enough_cells(model, n_factors, rng)
-    best = race(sample, starting_loadings(sample, n_factors, n_starts, rng), mapper)
+    scores = principal_scores(sample, n_factors, rng)
+    best = race(sample, starting_loadings(sample, scores, n_factors, n_starts, rng), mapper)
     if sample is not model:
         best = Ascent(model, settle(best, mapper, 10 * TOLERANCE).genes.mean)
     return settle(best, mapper, TOLERANCE)

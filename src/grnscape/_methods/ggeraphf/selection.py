@@ -3,7 +3,7 @@
 Whole entries are hidden. Hiding a share of each entry's molecules would reward factors that only fit overdispersion.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,16 @@ from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.model import Model, one_hot
 from grnscape._methods.ggeraphf.quality import cell_log_likelihoods
 from grnscape._methods.ggeraphf.search import enough_cells, race, settle
-from grnscape._methods.ggeraphf.starts import starting_loadings
-from grnscape._methods.ggeraphf.tuning import CANDIDATE_STARTS, CANDIDATES, EFFECT_SHAPE, N_FOLDS, NEGLIGIBLE, TOLERANCE
+from grnscape._methods.ggeraphf.starts import most_counted, principal_scores, starting_loadings
+from grnscape._methods.ggeraphf.tuning import (
+    CANDIDATE_GENES,
+    CANDIDATE_STARTS,
+    CANDIDATES,
+    EFFECT_SHAPE,
+    N_FOLDS,
+    NEGLIGIBLE,
+    TOLERANCE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +69,7 @@ def choose_n_factors(model: Model, mapper: Mapper, rng: np.random.Generator) -> 
     The search climbs `CANDIDATES` until two bring no gain, and then halves the gaps beside its choice.
     """
     sample = enough_cells(model, max(CANDIDATES) // 2, rng)
+    sample = replace(sample, counts=sample.counts[:, most_counted(sample, CANDIDATE_GENES)])
     folds, gene_folds = (rng.permutation(size) % N_FOLDS for size in sample.counts.shape)
     hidden = np.arange(N_FOLDS)[:, None] == gene_folds
     training, held_out = MaskedModel.of(sample, folds, ~hidden), MaskedModel.of(sample, folds, hidden)
@@ -68,10 +77,11 @@ def choose_n_factors(model: Model, mapper: Mapper, rng: np.random.Generator) -> 
         raise ValueError("There are too few counts to choose the number of factors. Pass `n_factors`.")
 
     scores: dict[int, np.ndarray] = {}
+    components = principal_scores(sample, max(CANDIDATES), rng)  # masked cells would cluster by fold
     with progress("Choosing the number of factors", 2 * len(CANDIDATES)) as step:
         while (n_factors := _next_candidate(scores, min(sample.counts.shape))) is not None:
-            starts = starting_loadings(sample, n_factors, CANDIDATE_STARTS, rng)  # masked cells would cluster by fold
-            state = settle(race(training, starts, mapper), mapper, 2 * TOLERANCE).state()
+            starts = starting_loadings(sample, components, n_factors, CANDIDATE_STARTS, rng)
+            state = settle(race(training, starts, mapper), mapper, 4 * TOLERANCE).state()
             scores[n_factors] = cell_log_likelihoods(held_out, state) / held_out.depths.sum()
             step()
     chosen, tried = _choice(scores), sorted(scores)

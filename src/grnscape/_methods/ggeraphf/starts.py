@@ -23,12 +23,25 @@ def residuals(model: Model, genes: np.ndarray) -> np.ndarray:
     return values.clip(-limit, limit, out=values)
 
 
-def starting_loadings(model: Model, n_factors: int, n_starts: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """Return `n_starts` genes × factors matrices, each from a run of k-means on the cells' principal directions."""
+def principal_scores(model: Model, n_factors: int, rng: np.random.Generator) -> np.ndarray:
+    """Return cells × components of the `residuals`, enough to start from for up to `n_factors`."""
+    values = residuals(model, most_counted(model, START_GENES))
+    left, lengths, _ = randomized_svd(values, n_factors + 2, n_iter=3, random_state=int(rng.integers(2**31)))
+    return left * lengths
+
+
+def most_counted(model: Model, n_genes: int) -> np.ndarray:
+    """Return the positions of the genes with the most counts."""
+    return np.sort(np.argsort(-model.batch_totals.sum(axis=0), kind="stable")[:n_genes])
+
+
+def starting_loadings(
+    model: Model, scores: np.ndarray, n_factors: int, n_starts: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Return `n_starts` genes × factors matrices, each from a run of k-means on the cells' principal `scores`."""
     totals, seeds = model.batch_totals.sum(axis=0), np.random.RandomState(rng.integers(2**31))
-    values = residuals(model, np.argsort(-totals, kind="stable")[:START_GENES])
-    left, lengths, _ = randomized_svd(values, n_factors + 2, n_iter=3, random_state=seeds)
-    points = normalize(left * lengths) + rng.normal(0, 1e-3, left.shape)  # identical cells would leave clusters empty
+    points = normalize(scores[:, : n_factors + 2])
+    points = points + rng.normal(0, 1e-3, points.shape)  # identical cells would leave clusters empty
     profiles = model.batch_totals / np.maximum(model.batch_totals.sum(axis=1, keepdims=True), 1)
     starts = []
     for _ in range(n_starts):

@@ -40,6 +40,7 @@ RESTRAINT = 0.06  # the cost of the mean squared log stretch, which keeps W near
 CANDIDATES = (1, 2, 3, 4, 6, 8, 11, 15, 20, 25, 30)
 N_FOLDS = 7
 CANDIDATE_STARTS = 3
+CANDIDATE_GENES = 3_000  # those with the most counts; the rest say little about K, and take most of the time
 NEGLIGIBLE = 0.01  # of the gain over one factor; a nearly empty factor gains less, though surely
 
 # The samplers

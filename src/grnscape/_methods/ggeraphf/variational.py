@@ -6,8 +6,10 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from grnscape._core.compile import compiled
 from grnscape._core.tasks import Mapper
 from grnscape._methods.ggeraphf.allocation import expected_allocation
+from grnscape._methods.ggeraphf.lanes import log
 from grnscape._methods.ggeraphf.model import Model, State, budget_posterior, log_block_prior
 from grnscape._methods.ggeraphf.tuning import BUDGET_SHAPE, EFFECT_SHAPE, MOMENTUM, SHAPE, SHARPNESS, WINDOW
 
@@ -30,18 +32,33 @@ class Gamma:
         """The budgets' posterior means, as a column."""
         return np.divide(*budget_posterior(self.mean, self.budget_rate))
 
-    @property
-    def geometric_mean(self) -> np.ndarray:
-        """The exponential of E[log x], where the bound is not needed."""
-        return np.exp(special.digamma(self.shape)) / self.rate
-
     def expectations(self) -> tuple[np.ndarray, float]:
         """Return exp E[log x], and these variables' and their budgets' part of the bound, up to a constant."""
-        digamma, log_rate = special.digamma(self.shape), np.log(self.rate)
-        own = np.vdot(SHAPE - self.shape, digamma) + special.gammaln(self.shape).sum() + self.shape.sum()
+        logs, terms = np.empty((2, *self.shape.shape), np.float32)
+        _gamma_terms(
+            self.shape.ravel(), np.broadcast_to(self.rate, self.shape.shape).flatten(), logs.ravel(), terms.ravel()
+        )
         shape, rates = budget_posterior(self.mean, self.budget_rate)
         budgets = BUDGET_SHAPE * len(rates) * np.log(self.budget_rate) - shape * np.log(rates).sum()
-        return np.exp(digamma - log_rate), own - SHAPE * log_rate.sum() + budgets
+        return np.exp(logs), terms.sum(dtype=np.float64) + budgets
+
+
+@compiled(error_model="numpy", fastmath={"contract"})
+def _gamma_terms(shapes: np.ndarray, rates: np.ndarray, logs: np.ndarray, terms: np.ndarray) -> None:
+    """Fill `logs` with ψ(s) − log r, and `terms` with (a − s) ψ(s) + log Γ(s) + s − a log r, for the prior's shape a.
+
+    Stirling's series at s + 4 gives both functions. Their large parts then cancel on paper, so float32 will do.
+    """
+    real = np.float32
+    for place in range(len(shapes)):
+        s, log_rate = real(shapes[place]), log(real(rates[place]))
+        r = real(1) / (s + real(4))
+        outer, inner = s * (s + real(3)) * r * r, (s + real(1)) * (s + real(2)) * r * r
+        lag = (s + s + real(3)) * r * r * (outer + inner) / (outer * inner)  # Σ 1 / (s + k), for k from 0 to 3
+        lag += r * (real(1 / 2) + r * (real(1 / 12) - r * r * real(1 / 120)))
+        logs[place] = -log(r) - lag - log_rate
+        series = r * (real(1 / 12) - r * r * real(1 / 360)) + real(np.log(2 * np.pi) / 2 - 4) - log(outer * inner)
+        terms[place] = real(1 / 2 - SHAPE) * log(r) + (s - real(SHAPE)) * lag + series - real(SHAPE) * log_rate
 
 
 class Ascent:
