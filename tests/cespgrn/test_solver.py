@@ -115,7 +115,8 @@ def test_a_sparse_answer_among_many_genes_is_optimal():
 def test_the_sandwich_is_exact_on_any_threads(degree, sweeps, monkeypatch):
     monkeypatch.setattr(linear, "MAX_SWEEPS", sweeps)
     matrix, middle = sparse_precision(300, degree), correlation(0, n_genes=300)
-    inverse, answer = np.linalg.inv(matrix), linear.sandwich(matrix, middle, map)
+    with threads(1) as mapper:
+        inverse, answer = np.linalg.inv(matrix), linear.sandwich(matrix, middle, mapper)
     np.testing.assert_allclose(answer, inverse @ middle @ inverse, atol=5e-4)
     with threads(3) as mapper:
         np.testing.assert_array_equal(linear.sandwich(matrix, middle, mapper), answer)

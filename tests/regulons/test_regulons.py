@@ -10,6 +10,7 @@ from regulons.modules import TFS, TRUTH, independent, pairs, planted
 from scipy import sparse, stats
 
 import grnscape as gs
+from grnscape._math.solvers.engine import Engine
 from grnscape._methods.regulons import inputs, pipeline
 from grnscape._methods.regulons.passes import Block, Standardised, covariate_basis
 
@@ -54,7 +55,10 @@ def test_products_match_a_plain_regression():
     )
     basis = covariate_basis(depth, batches)
     parts = [Block(sparse.csr_array(values[rows]), basis[rows]) for rows in (slice(100), slice(100, None))]
-    data, sums = Standardised.of(lambda function, _: map(function, parts), basis), rng.standard_normal((3, 12))
+    data, sums = (
+        Standardised.of(lambda function, _: map(function, parts), Engine(), basis),
+        rng.standard_normal((3, 12)),
+    )
 
     design = np.hstack([np.eye(2)[batches], np.eye(2)[batches] * np.log1p(depth)[:, None]])
     left = values - design @ np.linalg.lstsq(design, values)[0]
@@ -120,6 +124,14 @@ def test_logs_files_dask_and_blocks_give_one_result(fitted, tmp_path, monkeypatc
     for adata in (logged, lazy, stored, ad.read_h5ad(tmp_path / "cells.h5ad", backed="r")):
         gs.tl.regulons(adata, tfs=TFS)
         np.testing.assert_allclose(adata.obsm["X_regulons"], fitted.obsm["X_regulons"], atol=1e-4)
+
+
+@pytest.mark.parametrize("device", ["cpu:0", "cuda"])
+def test_torch_gives_the_same(fitted, device):
+    if not pytest.importorskip("torch").cuda.is_available() and device == "cuda":
+        pytest.skip("no GPU")
+    again = fit(planted(), device=device)
+    np.testing.assert_allclose(again.obsm["X_regulons"], fitted.obsm["X_regulons"], atol=1e-4)
 
 
 def test_a_cluster_gives_the_same_when_a_worker_dies(fitted, monkeypatch):

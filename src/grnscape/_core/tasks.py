@@ -106,6 +106,7 @@ def _in_order(submit: Callable[[Task], Future], tasks: Tasks[Task], ahead: int, 
     with progress(label, len(tasks)) as step:
         try:
             for _ in range(len(tasks)):
+                checkpoint()
                 pending.extend(islice(futures, ahead - len(pending)))
                 yield pending.popleft().result()
                 step()

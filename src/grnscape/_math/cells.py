@@ -69,8 +69,9 @@ def typical_depth(depth: np.ndarray) -> float:
 
 def log_normalise(counts: sparse.csr_array, depth: np.ndarray, target: float) -> sparse.csr_array:
     """Return ``log(1 + counts · target / depth)``."""
-    scaled = counts.data / np.repeat(depth, np.diff(counts.indptr)) * target
-    return sparse.csr_array((np.log1p(scaled.astype(np.float32)), counts.indices, counts.indptr), shape=counts.shape)
+    factors = (target / np.where(depth > 0, depth, 1)).astype(np.float32)
+    values = np.log(1 + counts.data * np.repeat(factors, np.diff(counts.indptr)))  # log1p is several times slower
+    return sparse.csr_array((values, counts.indices, counts.indptr), shape=counts.shape)
 
 
 def groups(labels: np.ndarray) -> list[np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtri
 
+from grnscape._core.compile import compiled
 from grnscape._core.memory import blocks
 from grnscape._core.tasks import run_tasks
 from grnscape._math.cells import Cells, groups
@@ -17,10 +18,31 @@ GENES_PER_TASK = 16
 
 
 def normal_scores(values: np.ndarray) -> np.ndarray:
-    """Return the centred normal quantiles of the ranks of `values`. Ties, zeros among them, share their mid-rank."""
-    levels, counts = np.unique(values, return_counts=True)
-    scores = ndtri((np.cumsum(counts) - (counts - 1) / 2) / (len(values) + 1))
-    return (scores - np.average(scores, weights=counts)).astype(np.float32)[np.searchsorted(levels, values)]
+    """Return the centred normal quantiles of the ranks along the last axis. Ties share their mid-rank."""
+    rows, n_cells = np.ascontiguousarray(np.atleast_2d(values), np.float32), values.shape[-1]
+    quantiles = ndtri(np.arange(2 * n_cells + 1) / 2 / (n_cells + 1)).astype(np.float32)
+    scores = np.empty_like(rows)
+    _look_up_ranks(rows, np.sort(rows), quantiles, scores)
+    return (scores - scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)).reshape(values.shape)
+
+
+@compiled()
+def _look_up_ranks(rows: np.ndarray, ordered: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Fill `out` with the `table` at twice each value's mid-rank. Counts have few levels, so those are searched."""
+    n_cells = rows.shape[1]
+    levels, entries = np.empty(n_cells, np.float32), np.empty(n_cells, np.float32)
+    for row in range(len(rows)):
+        count = first = 0
+        for stop in range(1, n_cells + 1):
+            if stop == n_cells or ordered[row, stop] != ordered[row, first]:
+                levels[count], entries[count] = ordered[row, first], table[first + stop + 1]
+                count, first = count + 1, stop
+        for cell in range(n_cells):
+            level, width = 0, count
+            while width > 1:
+                level += width // 2 * (levels[level + width // 2] <= rows[row, cell])
+                width -= width // 2
+            out[row, cell] = entries[level]
 
 
 def gene_scores(cells: Cells, n_jobs: int | None) -> np.ndarray:
@@ -30,9 +52,8 @@ def gene_scores(cells: Cells, n_jobs: int | None) -> np.ndarray:
 
     def fill(genes: slice) -> None:
         values = np.ascontiguousarray(columns[:, genes].toarray().T)
-        for row in values:
-            for rows in batches:
-                row[rows] = normal_scores(row[rows])
+        for rows in batches if len(batches) > 1 else [slice(None)]:  # which copies nothing
+            values[:, rows] = normal_scores(values[:, rows])
         scores[:, genes] = values.T / np.maximum(values.std(axis=1), 1e-6)
 
     list(run_tasks(fill, blocks(scores.shape[1], GENES_PER_TASK), n_jobs=n_jobs, label="Ranking genes"))

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from grnscape._core.memory import require_memory
-from grnscape._core.tasks import count_workers, require_client
+from grnscape._core.tasks import count_workers
 from grnscape._input.assay import Assay
 from grnscape._input.design import read_codes
 from grnscape._input.expression import Expression
 from grnscape._input.modality import Data, writable
 from grnscape._input.names import Selection
+from grnscape._math.solvers.backend import Backend
 from grnscape._methods.regulons.inputs import expressed, read_prior, read_tfs, standardise
 from grnscape._methods.regulons.outputs import write_regulons
 from grnscape._methods.regulons.pipeline import fit
@@ -30,6 +31,7 @@ def regulons(
     gene_symbols: str | None = None,
     counts: bool | None = None,
     batch_key: str | None = None,
+    device: str | None = None,
     client: Any = None,
     key_added: str = "regulons",
     rna_mod: str = "rna",
@@ -63,6 +65,8 @@ def regulons(
         Whether the values are counts, as in :func:`cespgrn`. False takes them just as they are.
     batch_key
         An ``obs`` column of batches. A shift between them makes no edge, and is taken out of the activities.
+    device
+        A torch device, such as "cuda", for the products over cells. It needs the ``torch`` extra.
     client
         A ``dask.distributed.Client`` on which to compute the blocks. It needs the ``dask`` extra.
     key_added
@@ -95,7 +99,7 @@ def regulons(
     require_free_key(rna, slots := Slots(key_added), "regulons")
     assay = Assay(rna, layer, use_raw=use_raw, gene_symbols=gene_symbols)
     assay.report()
-    require_client(client)
+    backend = Backend.choose("auto", device, client, n_jobs)
     batches = read_codes(data, rna, batch_key)
     if rna.n_obs < MIN_CELLS + 2 * batches.max(initial=0):
         raise ValueError(f"Regulons need {MIN_CELLS} cells, and two for each further batch. The data has {rna.n_obs}.")
@@ -107,7 +111,7 @@ def regulons(
     expression.require_measured()
     if expression.has_negatives and counts is None:
         raise ValueError(f"{assay.label} was scaled, which hides each cell's depth. {assay.where_counts()}")
-    standardised = standardise(expression, batches, client, n_jobs)
+    standardised = standardise(expression, batches, backend)
     sources, targets = expressed(assay.names, standardised, is_tf, wanted)
     n_bytes = 4.0 * len(sources) * (rna.n_obs + (8 + 2 * count_workers(n_jobs)) * len(is_tf))
     require_memory(

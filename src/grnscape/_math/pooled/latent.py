@@ -91,7 +91,7 @@ def fit_latent(
     penalty = penalty * (1 - np.eye(len(penalty), dtype=np.float32))
     latent, f, penalty, ridge = map(engine.put, (correlation, fidelity, penalty, ridge))
     strong, sharpness = (abs(latent) > penalty) ^ (xp.diag(f) > 0), f**2 / (1 - f**2)
-    evidence, previous, partial = latent * xp.outer(sharpness / f, sharpness / f), latent, 1
+    evidence, previous, partial = latent * xp.outer(sharpness / f, sharpness / f), latent, xp.ones_like(latent)
     lasso, penalty = penalty * xp.outer(f, f) ** 0.5, penalty * xp.outer(f, f)
     with progress("Fitting the network", tuning.EM_STEPS) as step, threads(engine.count_threads(n_jobs)) as mapper:
         for count in range(tuning.EM_STEPS):

@@ -11,7 +11,6 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from grnscape._math.cells import groups
 from grnscape._math.pooled.latent import LatentModel
 
 SCORE, RESIDUAL, ESTIMATE = range(3)
@@ -41,16 +40,19 @@ class Probes:
         genes, partners = np.r_[first, second], np.r_[second, first]
         spread = model.covariance - model.doubt  # the covariance of the estimates
         information, entries = np.zeros(len(genes)), [np.zeros((3, 0))]
-        for rows in groups(genes) if len(genes) else []:
-            gene, others = genes[rows[0]], partners[rows]
+        order = np.argsort(genes, kind="stable")
+        degrees = np.bincount(genes)[genes[order]]
+        for degree in np.unique(degrees):  # genes with as many edges are solved together
+            rows = order[degrees == degree].reshape(-1, degree, 1)
+            gene, others = genes[rows[:, :1]], partners[rows]
             own = gain[others, gene].astype(float) / inverse[gene, gene]  # taking this out leaves the gene itself out
-            covariance = spread[np.ix_(others, others)] - np.outer(own, own) * inverse[gene, gene]
-            unmixing = np.linalg.inv(covariance + 1e-6 * np.eye(len(rows)))
+            covariance = spread[others, others.mT] - own * own.mT * inverse[gene, gene]
+            unmixing = np.linalg.inv(covariance + 1e-6 * np.eye(degree))
             sharpness = inverse[gene, gene] * (model.fidelity[gene] / model.precision[gene, gene]) ** 2
-            information[rows] = sharpness / np.abs(unmixing.diagonal())
-            columns = np.r_[ESTIMATE * n_genes + others, RESIDUAL * n_genes + gene]
-            weights = np.column_stack([unmixing, -unmixing @ own])
-            entries.append(np.stack(np.broadcast_arrays(weights, rows[:, None], columns)).reshape(3, -1))
+            information[rows] = sharpness / np.abs(unmixing.diagonal(0, 1, 2))[..., None]
+            columns = np.dstack([ESTIMATE * n_genes + others.mT, RESIDUAL * n_genes + gene])
+            weights = np.dstack([unmixing, -unmixing @ own])
+            entries.append(np.stack(np.broadcast_arrays(weights, rows, columns)).reshape(3, -1))
         values, *places = np.hstack(entries)
         sums = sparse.csr_array((values, np.array(places, np.int64)), shape=(len(genes), 3 * n_genes), dtype=np.float32)
         better = np.arange(len(first)) + len(first) * (information[len(first) :] > information[: len(first)])

@@ -58,7 +58,7 @@ def _predict(fitted: np.ndarray, covariance: np.ndarray, slopes: np.ndarray, roo
     count = _find(flags, genes)
     for place in range(count):
         weights[place] = slopes[genes[place]]
-    add_rows(fitted, covariance, genes, weights, 0, np.int64(count))
+    add_rows(fitted, covariance, genes, weights, 0, int(count))
 
 
 @njit(inline="always")

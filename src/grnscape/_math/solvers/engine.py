@@ -56,6 +56,10 @@ class Engine:
         """Return M⁻¹ B M⁻¹ for a positive definite `matrix` M and a symmetric `middle` B."""
         return linear.sandwich(matrix, middle, mapper)
 
+    def cross(self, values: Array, columns: Array) -> Array:
+        """Return `values`ᵀ `columns`, for cells × genes `values` that were sparse when they were put."""
+        return linear.cross(values, columns)
+
     def is_positive_definite(self, matrix: Array) -> bool:
         """Whether a symmetric matrix has a Cholesky factor."""
         return linear.is_positive_definite(matrix)

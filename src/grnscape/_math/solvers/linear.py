@@ -1,14 +1,16 @@
-"""Linear systems in a symmetric, positive definite genes × genes matrix, in float32."""
+"""Products with sparse matrices, and linear systems in positive definite ones, in float32."""
 
 import numpy as np
 from numba import njit
+from scipy import sparse
 from scipy.linalg.lapack import spotrf, spotri
 
 from grnscape._core.compile import compiled
 from grnscape._core.memory import blocks
 from grnscape._core.tasks import Mapper
 
-COLUMNS_PER_TASK = 128  # which then stay in a core's cache
+COLUMNS_PER_TASK = 128  # which then stay in a core's cache,
+CELLS_PER_TILE = 2048  # in this many rows
 SPARSE_BELOW = 0.03  # the share of entries under which sweeps are quicker than a factorisation
 OVER_RELAXATION = 1.15
 TOLERANCE = 1e-4
@@ -47,6 +49,26 @@ def sandwich(matrix: np.ndarray, middle: np.ndarray, mapper: Mapper) -> np.ndarr
             return whole
     inverse = invert(matrix)
     return inverse @ middle @ inverse
+
+
+def cross(values: sparse.csr_array, columns: np.ndarray) -> np.ndarray:
+    """Return `values`ᵀ `columns`, a tile at a time."""
+    products = np.zeros((values.shape[1], columns.shape[1]), np.float32)
+    for cells in blocks(len(columns), CELLS_PER_TILE):
+        by_gene = values[cells].T.tocsr()
+        for part in blocks(columns.shape[1], COLUMNS_PER_TASK):
+            tile = np.ascontiguousarray(columns[cells, part])
+            _add_products(products, part.start, by_gene.indptr, by_gene.indices, by_gene.data, tile)
+    return products
+
+
+@compiled(fastmath={"reassoc", "contract"})
+def _add_products(
+    products: np.ndarray, first: int, starts: np.ndarray, cells: np.ndarray, values: np.ndarray, tile: np.ndarray
+) -> None:
+    """Add a genes × cells matrix, which comes as CSR, times a `tile` to the columns from `first`."""
+    for gene in range(len(products)):
+        add_rows(products[gene, first : first + tile.shape[1]], tile, cells, values, starts[gene], starts[gene + 1])
 
 
 @njit(fastmath={"reassoc", "contract"})

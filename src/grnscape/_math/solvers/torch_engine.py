@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import sparse
 
 from grnscape._core.memory import blocks
 from grnscape._core.tasks import Mapper
@@ -30,7 +31,13 @@ class TorchEngine(Engine):
         return torch
 
     def put(self, array: np.ndarray | Array) -> Array:
-        """Move an array to the device."""
+        """Move an array to the device. A sparse one travels as it is, and is filled there."""
+        if sparse.issparse(array):
+            entries = sparse.coo_array(array, dtype=np.float32)
+            places, values = (
+                torch.as_tensor(each, device=self.device) for each in (np.array(entries.coords), entries.data)
+            )
+            return values.new_zeros(entries.shape).index_put_(tuple(places), values)
         return torch.as_tensor(array, device=self.device)
 
     def fetch(self, array: Array) -> np.ndarray:
@@ -76,6 +83,10 @@ class TorchEngine(Engine):
         """Return M⁻¹ B M⁻¹ for a positive definite `matrix` M and a symmetric `middle` B."""
         inverse = torch.linalg.inv(matrix)
         return inverse @ middle @ inverse
+
+    def cross(self, values: Array, columns: Array) -> Array:
+        """Return `values`ᵀ `columns`."""
+        return values.T @ columns
 
     def is_positive_definite(self, matrix: Array) -> bool:
         """Whether a symmetric matrix has a Cholesky factor."""

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from grnscape._core.logs import logger, progress
+from grnscape._core.logs import logger
+from grnscape._core.tasks import count_workers, run_tasks
 from grnscape._math.cells import Cells, labels_of
 from grnscape._math.clusters import Cluster, assign, divide, intermixed_types
 from grnscape._math.embedding import denoised_states
 from grnscape._math.geometry import Population, anchored_populations, straight_population
 from grnscape._math.kernel import local_mean
-from grnscape._math.levels import gene_levels
+from grnscape._math.levels import Levels, gene_levels
 from grnscape._math.pooled.prior import Prior
 from grnscape._math.pooled.residuals import autocorrelation, remove_states, residuals
 from grnscape._math.scores import depth_covariates, gene_scores
@@ -22,6 +23,7 @@ from grnscape._methods.cespgrn.estimates import Estimate, Task, from_departures,
 from grnscape._methods.cespgrn.openness import pooled_openness
 from grnscape._methods.cespgrn.result import Fit, describe
 from grnscape._methods.cespgrn.settings import Settings, choose_kernels
+from grnscape._methods.cespgrn.size import count_at_once
 from grnscape._methods.cespgrn.tuning import HARD_CUT
 from grnscape._results.field import Broad, Confidence, Field, in_columns, sure_where_on
 
@@ -41,19 +43,22 @@ def fit(
     populations = _populations(cells, states.overall.astype(np.float64), tree, n_anchors, rng)
     clusters = assign(tree, states)
 
-    with progress("Populations", len(populations)) as step:
-        for population, levels in zip(populations, gene_levels(cells, populations), strict=True):
-            own = cells.take(rows := population.rows)
-            if patterned:  # only the broad trend goes
-                scores[rows] -= population.mixing @ local_mean(population, scores[rows], NEIGHBOURHOOD)
-            drift = states._replace(outside=states.outside[rows])
-            data = residuals(own, scores[rows], depth[rows], drift, clusters[rows], backend.n_jobs)
-            kernels, openness = choose_kernels(population, settings), pooled_openness(own, population)
-            task = Task(data, population, kernels, levels, known, openness, cells.spatial, settings, backend)
-            estimate = from_local_solves(task) if patterned else from_departures(task)
-            field = _field(task, estimate, prior, by_name)
-            yield rows, describe(field, estimate.converged, kernels, estimate.penalties, estimate.shares, task.trust)
-            step()
+    def fit_population(item: tuple[Population, Levels]) -> tuple[np.ndarray, Fit]:
+        population, levels = item
+        own = cells.take(rows := population.rows)
+        if patterned:  # only the broad trend goes
+            scores[rows] -= population.mixing @ local_mean(population, scores[rows], NEIGHBOURHOOD)
+        drift = states._replace(outside=states.outside[rows])
+        data = residuals(own, scores[rows], depth[rows], drift, clusters[rows], backend.n_jobs)
+        kernels, openness = choose_kernels(population, settings), pooled_openness(own, population)
+        task = Task(data, population, kernels, levels, known, openness, cells.spatial, settings, backend)
+        estimate = from_local_solves(task) if patterned else from_departures(task)
+        field = _field(task, estimate, prior, by_name)
+        return rows, describe(field, estimate.converged, kernels, estimate.penalties, estimate.shares, task.trust)
+
+    items = list(zip(populations, gene_levels(cells, populations), strict=True))
+    at_once = count_at_once(prior.n_genes, count_workers(backend.n_jobs))
+    return run_tasks(fit_population, items, n_jobs=at_once, label="Populations")
 
 
 def _is_patterned(cells: Cells, scores: np.ndarray, depth: np.ndarray, tree: Cluster, backend: Backend) -> bool:

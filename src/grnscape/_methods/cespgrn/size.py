@@ -2,6 +2,7 @@
 
 import math
 
+from grnscape._core.memory import VALUES_PER_BLOCK
 from grnscape._math.tuning import CELLS_PER_ANCHOR, MAX_ANCHORS, SMALLEST_GROUP
 from grnscape._methods.cespgrn.settings import Settings
 from grnscape._methods.cespgrn.tuning import MOST_ANCHORS
@@ -21,10 +22,16 @@ def count_anchors(n_slide: int, n_cells: int, settings: Settings) -> int:
     return min(math.ceil(wanted), n_slide)
 
 
+def count_at_once(n_genes: int, n_workers: int) -> int:
+    """Return how many populations the default estimator fits side by side. Each holds its own genes × genes arrays."""
+    return max(min(n_workers, 4 * VALUES_PER_BLOCK // n_genes**2), 1)
+
+
 def peak_bytes(slide_sizes: list[int], n_genes: int, settings: Settings, n_workers: int) -> float:
     """Estimate the memory that a fit needs beyond its input."""
     anchors = [count_anchors(size, sum(slide_sizes), settings) for size in slide_sizes]
     geometry, scores = 36 * max(anchors) ** 2, 24 * max(slide_sizes) * n_genes
     if settings.estimator == "default":
-        return geometry + scores + (150 + 10 * n_workers + 6 * len(anchors)) * n_genes**2
+        matrices = 150 * count_at_once(n_genes, n_workers) + 10 * n_workers + 6 * len(anchors)
+        return geometry + scores + matrices * n_genes**2
     return geometry + scores + (8 * max(anchors) + 4 * sum(anchors) + 300 * n_workers) * n_genes**2

@@ -6,8 +6,6 @@ about the share σ²μ / (1 + σ²μ) of its variance, which is its reliability.
 
 import numpy as np
 from scipy.linalg import orth
-from scipy.special import ndtri
-from scipy.stats import rankdata
 
 from grnscape._math.scores import condition_out
 from grnscape._math.tuning import CELLS_PER_COVARIATE, DISPERSION
@@ -81,12 +79,6 @@ class Region:
 
     def _centre(self, values: np.ndarray) -> np.ndarray:
         return values - self._repeat(self._mean(values))
-
-
-def region_scores(values: np.ndarray) -> np.ndarray:
-    """Return the normal scores of cells × genes `values`, ranked among these cells alone."""
-    quantiles = ndtri((np.arange(2 * len(values) + 1) / 2) / (len(values) + 1)).astype(np.float32)
-    return quantiles[(2 * rankdata(values, axis=0)).astype(np.intp)]
 
 
 def surplus_zeros(counts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,9 @@ CELLS_PER_BATCH = 5  # each batch has its own means, which cost cells
 MAX_REGIONS = (24, 48)  # on a line, and in space
 MAX_SLOPES = 3
 
+# Probes
+NEGLECTED = 0.001  # the share of their squared weights that is dropped, and with it most of their genes
+
 # Detection
 LOG_VARIANCE_RANGE = (0.05, 2.0)
 TAIL_SCATTER = 3.0  # the mean squared product of n Gaussian cells is off by about this over √n

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyro
@@ -111,7 +112,7 @@ def _tensor(values: object) -> torch.Tensor:
     return torch.tensor(values, dtype=torch.float64)
 
 
-def _sample(name: str, distribution: dist.TorchDistribution, *shape: int) -> torch.Tensor:
+def _sample(name: str, distribution: Any, *shape: int) -> torch.Tensor:
     return pyro.sample(name, distribution.expand(shape).to_event(len(shape)))
 
 

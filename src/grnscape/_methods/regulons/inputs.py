@@ -1,8 +1,7 @@
 """What ``tl.regulons`` reads: the prior, the TFs, and the cells in blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,13 @@ from scipy import sparse
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
-from grnscape._core.tasks import run_on_cluster, run_tasks
 from grnscape._input.assay import Assay
 from grnscape._input.expression import Expression
 from grnscape._input.modality import Data
 from grnscape._input.names import Selection, match_names
 from grnscape._math.cells import typical_depth
 from grnscape._math.genes import MIN_DETECTED
+from grnscape._math.solvers.backend import Backend
 from grnscape._methods.regulons.passes import Block, Standardised, covariate_basis
 from grnscape._methods.regulons.tuning import MIN_CELLS, PSEUDO_DEPTH
 from grnscape._results.chromatin import weighed
@@ -63,7 +62,7 @@ def read_tfs(assay: Assay, tfs: Selection | None, prior: sparse.csr_array | None
     return np.diff(prior.indptr) > 0
 
 
-def standardise(expression: Expression, batches: np.ndarray, client: Any, n_jobs: int | None) -> Standardised:
+def standardise(expression: Expression, batches: np.ndarray, backend: Backend) -> Standardised:
     """Measure the genes. Without counts, the number of genes detected stands in for depth."""
     depth = expression.depth
     if depth is None:
@@ -71,13 +70,7 @@ def standardise(expression: Expression, batches: np.ndarray, client: Any, n_jobs
     else:  # dividing in full would make an outlier of every count in a very shallow cell
         expression.depth = depth + PSEUDO_DEPTH * typical_depth(depth)
     tasks = _Blocks(expression, covariate_basis(depth, batches))
-
-    def sweep(function: Callable[[Block], np.ndarray], label: str) -> Iterator[np.ndarray]:
-        if client is None:
-            return run_tasks(function, tasks, n_jobs=n_jobs, label=label)
-        return run_on_cluster(function, tasks, client=client, label=label)
-
-    return Standardised.of(sweep, tasks.basis)
+    return Standardised.of(lambda function, label: backend.run(function, tasks, label), backend.engine, tasks.basis)
 
 
 def expressed(

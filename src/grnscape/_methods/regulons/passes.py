@@ -4,21 +4,19 @@ With X as cells × genes and H an orthonormal basis of the covariates, that expr
 dense, so it is never built: every product with it is one with the sparse X, less one of low rank.
 """
 
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from grnscape._core.compile import compiled
-from grnscape._core.memory import blocks
 from grnscape._math.cells import groups
+from grnscape._math.solvers.engine import Array, Engine
 from grnscape._methods.regulons.tuning import CELLS_PER_STRATUM, MOST_STRATA
-
-CELLS_IN_CACHE = 2048
-COLUMNS_IN_CACHE = 128
 
 
 class Block(NamedTuple):
@@ -31,7 +29,7 @@ class Block(NamedTuple):
 
 
 Weights: TypeAlias = sparse.csr_array | np.ndarray
-Sweep: TypeAlias = Callable[[Callable[[Block], np.ndarray], str], Iterator[np.ndarray]]
+Sweep: TypeAlias = Callable[[Callable[[Block], Array], str], Iterator[Array]]
 """Applies a function to each block in turn, under a label for the progress bar."""
 
 
@@ -54,6 +52,7 @@ class Standardised:
     """Z, as far as it can be known without the cells."""
 
     sweep: Sweep
+    engine: Engine
     sizes: np.ndarray
     """The number of cells in each stratum."""
     loadings: np.ndarray
@@ -67,7 +66,7 @@ class Standardised:
     """Each gene's share of cells in which it is not 0."""
 
     @classmethod
-    def of(cls, sweep: Sweep, basis: sparse.csr_array) -> Self:
+    def of(cls, sweep: Sweep, engine: Engine, basis: sparse.csr_array) -> Self:
         """Measure the genes, in one pass."""
         sizes = np.bincount(basis.indices)[::2]
         sums = np.asarray(sum(sweep(_moments, "Measuring genes")))
@@ -79,7 +78,7 @@ class Standardised:
         arrays = (
             each.astype(np.float32) for each in (loadings, total**-0.5, left / total, skewness, detected / n_cells)
         )
-        return cls(sweep, sizes, *arrays)
+        return cls(sweep, engine, sizes, *arrays)
 
     @property
     def n_cells(self) -> int:
@@ -88,19 +87,19 @@ class Standardised:
 
     def correlations(self, sums: Weights, label: str) -> np.ndarray:
         """Return `sums` @ ZᵀZ, for rows of weights on the genes."""
-        total = sum(self.sweep(partial(_products, *self._maps(sums)), label))
-        return np.ascontiguousarray(np.transpose(total)) * self.scale
+        total = reduce(operator.iadd, self.sweep(partial(_products, *self._maps(sums)), label))
+        return np.ascontiguousarray(self.engine.fetch(total).T) * self.scale
 
     def scores(self, sums: Weights, label: str) -> np.ndarray:
         """Return cells × `sums`, of genes with unit variance."""
         scores, start = np.empty((self.n_cells, sums.shape[0]), np.float32), 0
         for part in self.sweep(partial(_residual_sums, *self._maps(sums * self.n_cells**0.5)), label):
-            scores[start : (start := start + len(part))] = part
+            scores[start : (start := start + len(part))] = self.engine.fetch(part)
         return scores
 
-    def _maps(self, sums: Weights) -> tuple[Weights, np.ndarray]:
+    def _maps(self, sums: Weights) -> tuple[Engine, Array, Array]:
         weights = (sums * self.scale).T.astype(np.float32)
-        return weights, self.loadings @ weights
+        return self.engine, self.engine.put(weights), self.engine.put(self.loadings @ weights)
 
 
 def _moments(block: Block) -> np.ndarray:
@@ -125,35 +124,11 @@ def _add_moments(
             sums[-1, gene] += 1
 
 
-def _residual_sums(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
-    return np.ascontiguousarray(block.values @ weights - block.basis @ explained)
+def _residual_sums(engine: Engine, weights: Array, explained: Array, block: Block) -> Array:
+    return engine.put(block.values) @ weights - engine.put(block.basis) @ explained
 
 
-def _products(weights: Weights, explained: np.ndarray, block: Block) -> np.ndarray:
+def _products(engine: Engine, weights: Array, explained: Array, block: Block) -> Array:
     """Return genes × sums. The sums are free of the covariates, so the genes need not be."""
-    sums = _residual_sums(weights, explained, block)
-    products = np.zeros((block.values.shape[1], sums.shape[1]), np.float32)
-    for cells in blocks(len(sums), CELLS_IN_CACHE):
-        by_gene = block.values[cells].T.tocsr()
-        for part in blocks(sums.shape[1], COLUMNS_IN_CACHE):
-            tile = np.ascontiguousarray(sums[cells, part])
-            _add_products(products, part.start, by_gene.indptr, by_gene.indices, by_gene.data, tile)
-    return products
-
-
-@compiled(fastmath={"reassoc", "contract"})
-def _add_products(
-    products: np.ndarray, first: int, starts: np.ndarray, cells: np.ndarray, values: np.ndarray, tile: np.ndarray
-) -> None:
-    """Add a sparse genes × cells matrix times a `tile` to the columns from `first`, four cells at a time."""
-    for gene in range(len(products)):
-        row, stop = products[gene, first:], starts[gene + 1]
-        rest = stop - (stop - starts[gene]) % 4
-        for place in range(starts[gene], rest, 4):
-            a, b, c, d = values[place], values[place + 1], values[place + 2], values[place + 3]
-            i, j, k, m = tile[cells[place]], tile[cells[place + 1]], tile[cells[place + 2]], tile[cells[place + 3]]
-            for column in range(tile.shape[1]):
-                row[column] += a * i[column] + b * j[column] + c * k[column] + d * m[column]
-        for place in range(rest, stop):
-            for column in range(tile.shape[1]):
-                row[column] += values[place] * tile[cells[place], column]
+    block = block._replace(values=engine.put(block.values))
+    return engine.cross(block.values, _residual_sums(engine, weights, explained, block))
