@@ -38,6 +38,7 @@ STEPS = {
     "nothing": constants(),
     "clusters": constants(MAX_CLUSTERS=0.5, GAP=2),
     "undoing splits of noise": patch("grnscape._math.clusters._differ", lambda *_: True),
+    "trying further axes": constants(AXES_TRIED=1),
     "unfitted genes": drift_share(0),
     "sparing the fitted genes' share": drift_share(1),
     "programmes": constants(PROGRAMME_CREDIT=0),
