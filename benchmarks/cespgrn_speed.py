@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import grnscape as gs
@@ -28,13 +29,14 @@ from grnscape._methods.cespgrn.inputs import Sources, read_problem
 from grnscape._methods.cespgrn.neighbourhood import kendall_moments
 from grnscape._methods.cespgrn.settings import PRESETS
 
-N_SAMPLED = 25
+N_SAMPLED = 150
 PUBLISHED = PRESETS["published"]
 R_PROGRAM = """
 library(glassoFast)
 values <- readBin("{path}", "double", {size})
 dim(values) <- c({n_genes}, {n_genes}, {count})
-cat(system.time(for (i in 1:{count}) for (rho in c{penalties}) glassoFast(values[, , i], rho, thr = 1e-3))[["elapsed"]])
+for (i in 1:{count}) for (rho in c{penalties})
+  cat(system.time(glassoFast(values[, , i], rho, thr = 1e-3), gcFirst = FALSE)[["elapsed"]], "")
 """
 
 
@@ -54,7 +56,8 @@ def time_glassofast(matrices):
         matrices.tofile(path := Path(folder) / "matrices")
         sizes = {"size": matrices.size, "n_genes": matrices.shape[1], "count": len(matrices)}
         program = R_PROGRAM.format(path=path.as_posix(), penalties=PUBLISHED.penalties, **sizes)
-        return float(subprocess.run(["Rscript", "-"], input=program, text=True, capture_output=True, check=True).stdout)
+        printed = subprocess.run(["Rscript", "-"], input=program, text=True, capture_output=True, check=True).stdout
+    return np.array(printed.split(), float)
 
 
 def time_gglasso(matrices):
@@ -63,11 +66,12 @@ def time_gglasso(matrices):
     identity = np.eye(matrices.shape[1])
     with threadpool_limits(1), contextlib.redirect_stdout(io.StringIO()):
         ADMM_SGL(matrices[0], 0.5, identity)  # compiles
-        start = time.perf_counter()
+        moments = [time.perf_counter()]
         for matrix in matrices:
             for penalty in PUBLISHED.penalties:
                 ADMM_SGL(matrix, penalty, identity, tol=1e-5, rtol=1e-3)
-        return time.perf_counter() - start
+                moments.append(time.perf_counter())
+    return np.diff(moments)
 
 
 def time_fit(adata, preset):
@@ -80,12 +84,19 @@ def main():
     logging.getLogger("grnscape").setLevel(logging.WARNING)
     adata, cores = gs.datasets.mesc(), count_workers(None)
     peer, timer = ("glassoFast", time_glassofast) if shutil.which("Rscript") else ("GGLasso (no R here)", time_gglasso)
-    baseline = timer(smoothed_correlations(adata)) / N_SAMPLED * adata.n_obs / cores
-    print(f"{peer}, solves alone, on {cores} cores: {baseline:.0f} s")
+    solves = timer(smoothed_correlations(adata)).reshape(-1, N_SAMPLED, len(PUBLISHED.penalties))
+    estimates = solves.sum(axis=(0, 2)) * adata.n_obs / cores  # one from each cell
+    baseline = np.array([estimates.mean(), *stats.bootstrap([estimates], np.mean, rng=0).confidence_interval])
+    print("{}, solves alone, on {} cores: {:.0f} s (95%: {:.0f} to {:.0f})".format(peer, cores, *baseline))
+    hardest = np.sort(solves, axis=None)[-solves.size // 20 :].sum() / solves.sum()
+    print(
+        f"One cell would give {estimates.min():.0f} to {estimates.max():.0f} s. A twentieth of solves takes {hardest:.0%}"
+    )
+    print("Shares by bandwidth (rows) and penalty:", (solves.sum(axis=1) / solves.sum()).round(2), sep="\n")
     for preset, repeats in (("default", 5), ("published", 1)):
         time_fit(adata[:50].copy(), preset)  # compiles
         seconds = np.median([time_fit(adata, preset) for _ in range(repeats)])
-        print(f"{preset}, the whole call: {seconds:.1f} s, {baseline / seconds:.1f} times faster")
+        print("{}: {:.1f} s, {:.1f} times faster ({:.1f} to {:.1f})".format(preset, seconds, *baseline / seconds))
 
 
 if __name__ == "__main__":

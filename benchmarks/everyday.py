@@ -93,7 +93,9 @@ def alone(path, name, source=None, **settings):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="*", default=["pbmc", "large"])
-    parser.add_argument("--calls", nargs="+", choices=CALLS, default=list(CALLS)[:5], help="a number fits so many genes")
+    parser.add_argument(
+        "--calls", nargs="+", choices=CALLS, default=list(CALLS)[:5], help="a number fits so many genes"
+    )
     parser.add_argument("--against")
     parser.add_argument("--device")
     options, cores = parser.parse_args(), joblib.cpu_count()

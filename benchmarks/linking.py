@@ -79,7 +79,9 @@ def compare_enhancers(data):
     print("| Links | Tested | p < 0.05 | p < 0.01 | p < 0.001 | q < 0.05 |")
     for name, genome in (("cortex", "mm10"), ("h1", "hg38")):
         mdata = mudata.read_h5mu(data / "real" / f"{name}_multiome.h5mu")
-        gs.pp.link_peaks(mdata, data / "reference" / f"{genome}_tss.tsv.gz", upstream=250_000 if name == "cortex" else 50_000)
+        gs.pp.link_peaks(
+            mdata, data / "reference" / f"{genome}_tss.tsv.gz", upstream=250_000 if name == "cortex" else 50_000
+        )
         assay, atac, links = Assay(mdata["rna"]), mdata["atac"], read_peak_gene(mdata["atac"])
         tested = correlated(links, assay, atac)
         for kb, part in tested.groupby(pd.cut(tested["distance"] / 1000, [-251, -50, 0, 50, 251]), observed=True):
