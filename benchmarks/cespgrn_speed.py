@@ -89,9 +89,7 @@ def main():
     baseline = np.array([estimates.mean(), *stats.bootstrap([estimates], np.mean, rng=0).confidence_interval])
     print("{}, solves alone, on {} cores: {:.0f} s (95%: {:.0f} to {:.0f})".format(peer, cores, *baseline))
     hardest = np.sort(solves, axis=None)[-solves.size // 20 :].sum() / solves.sum()
-    print(
-        f"One cell would give {estimates.min():.0f} to {estimates.max():.0f} s. A twentieth of solves takes {hardest:.0%}"
-    )
+    print(f"One cell would give {estimates.min():.0f} to {estimates.max():.0f} s. The hardest 5% take {hardest:.0%}")
     print("Shares by bandwidth (rows) and penalty:", (solves.sum(axis=1) / solves.sum()).round(2), sep="\n")
     for preset, repeats in (("default", 5), ("published", 1)):
         time_fit(adata[:50].copy(), preset)  # compiles
