@@ -24,7 +24,7 @@ napoleon_custom_sections = ["Returns"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
 
-# Every tutorial reads public data, which the build must not download.
+# Every tutorial reads public data, which the build must not download. Without it, the saved outputs are shown.
 has_data = bool(folder := os.environ.get("GRNSCAPE_DATA")) and Path(folder).is_dir()
 if has_data:
     os.environ["GRNSCAPE_DATA"] = str(Path(folder).resolve())  # notebooks run in a folder of their own
@@ -40,6 +40,7 @@ html_title = "grnscape"
 
 # Sphinx reads nothing outside its source folder. Copies keep their dates, so unchanged notebooks do not run again.
 copies = DOCS / "generated" / "tutorials"
-copies.mkdir(parents=True, exist_ok=True)
+shutil.rmtree(copies, ignore_errors=True)
+copies.mkdir(parents=True)
 for notebook in (DOCS.parent / "tutorials").glob("*.ipynb"):
     shutil.copy2(notebook, copies)

@@ -3,22 +3,27 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import scanpy as sc
 
 import grnscape as gs
 
-embryo = gs.datasets.drosophila()
-gs.tl.cespgrn(embryo, sample_sizes=6, n_anchors=embryo.n_obs)
+PATH = Path(__file__).parents[1] / "docs" / "_static" / "overview.png"
 
-cells = gs.datasets.simulate_multiome(4000, mean_count=10)
-gs.pp.link_peaks(cells, cells["atac"].uns["tss"])
-gs.pp.link_motifs(cells, table=cells["atac"].uns["peak_tf"])
-gs.tl.cespgrn(cells, genes="in_network")
+adata = gs.datasets.myeloid()
+tfs = gs.datasets.tfs("mouse")
+gs.tl.regulons(adata, tfs=tfs)
+gs.tl.cespgrn(adata, tfs=tfs)
 
-figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3), width_ratios=[1.9, 1], layout="constrained")
-figure.get_layout_engine().set(wspace=0.06)
-gs.pl.edge_spatial(embryo, ("eve", "ftz"), ax=left)
-left.set_anchor("C")
-left.set_title("The eve–ftz edge in each cell of a fly embryo")
-gs.pl.edge_pseudotime(cells, ("gene7", "gene13"), pseudotime="pseudotime", branch_key="branch", ax=right)
-right.set_title("Two simulated branches")
-figure.savefig(Path(__file__).parents[1] / "docs" / "_static" / "overview.png", dpi=140)
+figure = plt.figure(figsize=(11, 6), layout="constrained")
+top, bottom = figure.subfigures(2, 1, hspace=0.04)
+
+left, right = top.subplots(1, 2, width_ratios=[1, 1.35])
+sc.pl.umap(adata, color="cell_type", title="Marrow progenitors", frameon=False, legend_fontsize=9, ax=left, show=False)
+drivers = ["Klf1", "Gata1", "Zfpm1", "Fli1", "Meis1", "Spi1", "Irf8", "Cebpa", "Cebpe", "Gfi1"]
+gs.pl.activity_heatmap(adata, "cell_type", tfs=drivers, ax=right).set_title("Where each TF is active")
+
+edges = [("Klf1", "Car1"), ("Irf8", "Csf1r"), ("Cebpe", "Pglyrp1")]
+for ax, edge in zip(bottom.subplots(1, 3), edges, strict=True):
+    gs.pl.edge_embedding(adata, edge, ax=ax).set_title(f"The edge {'–'.join(edge)}")
+    ax.set_axis_off()
+figure.savefig(PATH, dpi=130)
