@@ -56,7 +56,7 @@ def test_products_match_a_plain_regression():
     basis = covariate_basis(depth, batches)
     parts = [Block(sparse.csr_array(values[rows]), basis[rows]) for rows in (slice(100), slice(100, None))]
     data, sums = (
-        Standardised.of(lambda function, _: map(function, parts), Engine(), basis),
+        Standardised.of(lambda function, _: map(function, parts), Engine(), basis, batches),
         rng.standard_normal((3, 12)),
     )
 
@@ -93,6 +93,19 @@ def test_a_shift_between_batches_makes_no_edge_and_no_activity():
     adata = fit(adata, batch_key="batch")
     assert "idle" not in set(gs.get.regulons(adata)["source"])
     assert gs.get.activity(adata).to_df().groupby(adata.obs["batch"]).mean().abs().max(axis=None) < 1e-4
+
+
+def test_a_deeper_type_keeps_its_activity_and_depth_alone_gives_none():
+    rng, is_deep = np.random.default_rng(0), np.arange(900) < 300
+    rates = rng.lognormal(-1, 1, 600) * np.where(is_deep, 3, 1)[:, None] * rng.lognormal(0, 0.2, (900, 1))
+    rates[:, :12] *= np.where(is_deep, 4, 1)[:, None]
+    rates[:, 12:24] *= rng.lognormal(0, 1, (900, 1))
+    adata = ad.AnnData(rng.poisson(rates).astype(np.float32))
+    gs.tl.regulons(adata, tfs=["0", "12"])
+    activity = adata.obsm["X_regulons"]
+    of_type, of_depth = (activity[is_deep].mean(axis=0) - activity[~is_deep].mean(axis=0)) / activity.std(axis=0)
+    assert of_type > 1.2
+    assert abs(of_depth) < 0.4
 
 
 def test_a_prior_finds_a_tf_whose_rna_says_nothing_and_its_signs_and_weights_count():

@@ -29,6 +29,7 @@ def myeloid(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
 
     The counts are from Paul et al. (2015), as selected in the repository statOmics/tradeSeq (MIT), which also supplies
     the cell types and a fit by Slingshot. The gene Sfpi1 has its current name, Spi1, as in :func:`tfs`.
+    The labels are the source's: most of its "Basophils" have the markers of early monocytes.
 
     Parameters
     ----------

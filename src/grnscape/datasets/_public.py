@@ -65,7 +65,8 @@ def drosophila(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
 
     Returns
     -------
-    Staining intensities, which are not counts, in ``X``, and positions in ``obsm["spatial"]``.
+    Staining intensities, which are not counts, in ``X``, and positions in ``obsm["spatial"]``. The third runs from
+    dorsal to ventral, since maps are drawn from the top down.
     """
     levels, geometry = (
         pd.read_csv(fetch("drosophila", f"{DROSOPHILA}/{name}", sha256, cache_dir), sep=r"\s+")
@@ -75,5 +76,5 @@ def drosophila(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
         levels.to_numpy(np.float32),
         obs=pd.DataFrame(index=[f"cell_{cell}" for cell in range(len(levels))]),
         var=pd.DataFrame(index=levels.columns),
-        obsm={"spatial": geometry.to_numpy()[: len(levels)]},  # the later rows are the embryo's other half
+        obsm={"spatial": geometry.to_numpy()[: len(levels)] * [1, 1, -1]},  # the later rows are the embryo's other half
     )

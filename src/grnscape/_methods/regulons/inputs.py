@@ -70,7 +70,9 @@ def standardise(expression: Expression, batches: np.ndarray, backend: Backend) -
     else:  # dividing in full would make an outlier of every count in a very shallow cell
         expression.depth = depth + PSEUDO_DEPTH * typical_depth(depth)
     tasks = _Blocks(expression, covariate_basis(depth, batches))
-    return Standardised.of(lambda function, label: backend.run(function, tasks, label), backend.engine, tasks.basis)
+    return Standardised.of(
+        lambda function, label: backend.run(function, tasks, label), backend.engine, tasks.basis, batches
+    )
 
 
 def expressed(

@@ -6,17 +6,18 @@ dense, so it is never built: every product with it is one with the sparse X, les
 
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from scipy import sparse
+from scipy.ndimage import uniform_filter1d
 
 from grnscape._core.compile import compiled
 from grnscape._math.cells import groups
 from grnscape._math.solvers.engine import Array, Engine
-from grnscape._methods.regulons.tuning import CELLS_PER_STRATUM, MOST_STRATA
+from grnscape._methods.regulons.tuning import CELLS_PER_STRATUM, LIKE_GENES, MOST_STRATA
 
 
 class Block(NamedTuple):
@@ -55,6 +56,8 @@ class Standardised:
     engine: Engine
     sizes: np.ndarray
     """The number of cells in each stratum."""
+    batches: np.ndarray
+    """The batch of each stratum."""
     loadings: np.ndarray
     """HᵀX."""
     scale: np.ndarray
@@ -66,9 +69,9 @@ class Standardised:
     """Each gene's share of cells in which it is not 0."""
 
     @classmethod
-    def of(cls, sweep: Sweep, engine: Engine, basis: sparse.csr_array) -> Self:
+    def of(cls, sweep: Sweep, engine: Engine, basis: sparse.csr_array, batches: np.ndarray) -> Self:
         """Measure the genes, in one pass."""
-        sizes = np.bincount(basis.indices)[::2]
+        _, firsts, sizes = np.unique(basis.indices[::2], return_index=True, return_counts=True)
         sums = np.asarray(sum(sweep(_moments, "Measuring genes")))
         loadings, squares, (cubes, detected) = np.split(sums, [2 * len(sizes), 3 * len(sizes)])
         left = np.maximum(squares - loadings[::2] ** 2 - loadings[1::2] ** 2, 0)
@@ -78,12 +81,27 @@ class Standardised:
         arrays = (
             each.astype(np.float32) for each in (loadings, total**-0.5, left / total, skewness, detected / n_cells)
         )
-        return cls(sweep, engine, sizes, *arrays)
+        return cls(sweep, engine, sizes, batches[firsts], *arrays)
 
     @property
     def n_cells(self) -> int:
         """The number of cells."""
         return int(self.sizes.sum())
+
+    def sparing_types(self) -> Self:
+        """Take from each gene only what depth does to all genes that are seen as often, and the batches' means.
+
+        Some types of cell are deeper than others, so a marker's own slope on depth is mostly biology.
+        """
+        means = np.zeros_like(self.loadings)
+        for strata in groups(self.batches):
+            constant = np.sqrt(self.sizes[strata] / self.sizes[strata].sum())
+            means[2 * strata] = np.outer(constant, constant @ self.loadings[2 * strata])
+        genes = np.lexsort([self.scale, self.detected])
+        genes = genes[self.scale[genes] > 0]
+        of_depth = ((self.loadings - means) * self.scale)[:, genes]
+        means[:, genes] += uniform_filter1d(of_depth, LIKE_GENES) / self.scale[genes]
+        return replace(self, loadings=means)
 
     def correlations(self, sums: Weights, label: str) -> np.ndarray:
         """Return `sums` @ ZᵀZ, for rows of weights on the genes."""

@@ -56,7 +56,7 @@ def fit(data: Standardised, tfs: np.ndarray, genes: np.ndarray, prior: sparse.cs
     qvalues = qvalues.reshape(pvalues.shape)
 
     regulons = _regulons(targets, weights * (qvalues < FALSE_DISCOVERY_RATE), prior, len(genes))
-    activities = data.scores((own + regulons) / np.float32(tuning.REGULON_SIZE), "Scoring cells")
+    activities = data.sparing_types().scores((own + regulons) / np.float32(tuning.REGULON_SIZE), "Scoring cells")
     return Fit(targets, weights, qvalues, regulons, activities)
 
 

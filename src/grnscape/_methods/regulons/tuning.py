@@ -26,3 +26,4 @@ SMALLEST_REGULON = 5
 
 # Drivers
 SPATIAL_NEIGHBOURS = 6
+LIKE_GENES = 101  # that show what depth alone does to a gene
