@@ -20,7 +20,7 @@ FORWARD, REVERSE, DIMER, CUT, UNLINKED = PEAKS = ["chr1:5-15", "chr1:20-30", "ch
 @pytest.fixture
 def mdata():
     mdata = multiome(["A", "B", "SOX2", "FOS", "JUN", "MYC"], [*PEAKS, "chr2:0-10"])
-    gs.pp.link_peaks(mdata, sites(("A", 1, 50, "+")))
+    gs.pp.link_peaks(mdata, sites(("A", 1, 50, "+")), downstream=0)
     return mdata
 
 
@@ -69,7 +69,7 @@ def test_a_gene_whose_peak_has_no_sequence_is_unknown(mdata, files):
 
 def test_a_scan_goes_stale_only_when_new_peaks_are_linked(mdata, files):
     gs.pp.link_motifs(mdata, **files)
-    gs.pp.link_peaks(mdata, sites(("A", 1, 10, "+")))
+    gs.pp.link_peaks(mdata, sites(("A", 1, 10, "+")), downstream=0)
     assert set(read_links(mdata["atac"]).peak_gene["peak"]) == {FORWARD, CUT}
     gs.pp.link_peaks(mdata, sites(("A", 1, 60, "+")))
     with pytest.raises(ValueError, match=f"{UNLINKED}.*link_peaks.*link_motifs.*prior=None"):

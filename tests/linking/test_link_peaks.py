@@ -53,7 +53,7 @@ def test_links_equal_a_comparison_of_every_base(seed):
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_the_same_links(spelling):
-    near, far = spelling.format(1000, 2000), spelling.format(7000, 8000)
+    near, far = spelling.format(1000, 2000), spelling.format(70_000, 80_000)
     ready = (pd.DataFrame({"peak": [other.format(1000, 2000)], "gene": ["A"]}) for other in SPELLINGS)
     for annotation in (*(sites(("A", chrom, 3000, "+")) for chrom in ("chr1", 1, "NC_000001.11")), *ready):
         gs.pp.link_peaks(mdata := multiome(["A"], [near, far]), annotation)
@@ -81,7 +81,7 @@ def test_a_gzipped_gtf_gives_genes_by_whatever_lines_it_has(features, tmp_path):
     text = "".join(gtf_line(1, feature, *span, "-", attributes) for feature in features for span in spans[feature])
     (path := tmp_path / "a.GTF.gz").write_bytes(gzip.compress(f"#!genome-build test\n{text}".encode()))
     for gene in ("A", "ENSG01"):
-        gs.pp.link_peaks(mdata := multiome([gene], map(base, [700, 899, 900])), path)
+        gs.pp.link_peaks(mdata := multiome([gene], map(base, [700, 899, 900])), path, downstream=0)
         assert pairs(mdata, "gene") == {(base(900), gene)}
 
 

@@ -53,7 +53,7 @@ def test_links_follow_subsetting_and_refuse_renaming(mdata):
 
 def test_linking_a_view_leaves_the_parent_alone(mdata):
     view = mdata[:2]
-    gs.pp.link_peaks(view, sites((GENE, 1, 5, "+")))
+    gs.pp.link_peaks(view, sites((GENE, 1, 5, "+")), downstream=0)
     assert len(read_links(view["atac"]).peak_gene) == 1
     assert len(read_links(mdata["atac"]).peak_gene) == 4
 

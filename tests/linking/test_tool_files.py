@@ -117,7 +117,7 @@ ANNOTATIONS = {
 
 @pytest.mark.parametrize("tool", ANNOTATIONS)
 def test_annotations(tool, save):
-    gs.pp.link_peaks(mdata := multiome("AB", ["chr1:100-900", "chr2:1-9"]), save(ANNOTATIONS[tool]))
+    gs.pp.link_peaks(mdata := multiome("AB", ["chr1:100-900", "chr2:1-9"]), save(ANNOTATIONS[tool]), downstream=0)
     assert pairs(mdata, "gene") == {("chr1:100-900", "A")}
 
 

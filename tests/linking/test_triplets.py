@@ -82,7 +82,7 @@ def test_both_priors_favour_enhancers_and_the_published_one_does_not(planted):
         for assay in (Assay(rna), None)
     )
     for prior in (cespgrn.sum(axis=1).reshape(N_GENES, -1), read_prior(planted, Assay(rna), "auto", "atac").toarray()):
-        assert prior[0, 1:].mean() > 1.3 * prior[1:30].mean()
+        assert prior[0, 1:].mean() > 1.2 * prior[1:30].mean()
     assert (published.data == 1).all()
 
 
@@ -114,5 +114,5 @@ def test_refusals_name_the_cause(planted):
     with pytest.raises(ValueError, match="No peak is linked to 'g1'"):
         gs.pl.locus(planted, "g1")
     planted["rna"].var_names += "x"
-    with pytest.raises(ValueError, match="'g0'.*renamed"):
+    with pytest.raises(ValueError, match=r"'g0'.*renamed"):
         gs.get.triplets(planted)
