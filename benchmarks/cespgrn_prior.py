@@ -7,6 +7,7 @@ what weighing the links by their correlation adds.
 
 import argparse
 import logging
+import warnings
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,6 +17,7 @@ import numpy as np
 import pandas as pd
 from cespgrn_accuracy import DATA, N_SCORED
 from scipy import sparse
+from sklearn.metrics import roc_auc_score
 
 import grnscape as gs
 from grnscape._math import enhancers
@@ -98,10 +100,10 @@ def simulated(seed, **options):
     return mdata
 
 
-def with_enhancers(mdata, n_types, rng):
-    """Give each gene a level in each of some cell types, which its true peaks follow. Decoys have levels of their own."""
+def with_enhancers(mdata, fold, rng):
+    """Lower each gene by `fold` in a random half of 20 cell types. True peaks follow, and decoys go their own way."""
     rna, atac = mdata["rna"], mdata["atac"]
-    levels = rng.uniform(0.2, 1, (n_types, rna.n_vars + atac.n_vars))[rng.integers(n_types, size=rna.n_obs)]
+    levels = rng.choice([1 / fold, 1], (20, rna.n_vars + atac.n_vars))[rng.integers(20, size=rna.n_obs)]
     genes = rna.var_names.get_indexer(read_peak_gene(atac).set_index("peak")["gene"][atac.var_names])
     follows = np.where(atac.var["is_decoy"], rna.n_vars + np.arange(atac.n_vars), genes)
     for adata, kept in ((rna, levels[:, : rna.n_vars]), (atac, levels[:, follows])):
@@ -124,27 +126,24 @@ def regulon_precision(mdata):
 def switching(seed):
     """Yield precision and tracking with the ATAC as it is, shuffled and left out."""
     for rewired, open_count in ((0, 0.15), (1, 0.15), (1, 0.02)):
-        mdata = simulated(seed, rewired=rewired, open_count=open_count)
+        mdata, row = simulated(seed, rewired=rewired, open_count=open_count), f"{rewired=}, {open_count=}"
         mixed = shuffled(mdata, "atac", np.random.default_rng(seed))
-        for name, scores in {
-            "ATAC": fitted(mdata),
-            "shuffled": fitted(mixed),
-            "none": fitted(mdata, prior=None),
-        }.items():
-            for metric in ("average_precision", "tracking"):
-                yield f"{rewired=}, {open_count=}", f"{metric}: {name}", scores.get(metric, np.nan)
+        fits = {"ATAC": fitted(mdata), "shuffled": fitted(mixed), "none": fitted(mdata, prior=None)}
+        for metric in ("average_precision", "tracking"):
+            yield from ((row, f"{metric}: {name}", scores.get(metric, np.nan)) for name, scores in fits.items())
+        yield row, "chance", fits["none"]["chance"]
 
 
 def weighing(seed):
-    """Yield each tool's precision as `UNSEEN` falls from where all links weigh the same."""
-    for n_types, decoys in ((0, 2), (4, 2), (20, 2), (20, 10)):
-        mdata = simulated(seed, decoys=decoys)
-        if n_types:
-            with_enhancers(mdata, n_types, np.random.default_rng(seed))
-        for unseen in (1e6, enhancers.UNSEEN, 0.01):
+    """Yield how well the test tells true peaks from decoys, and each tool's precision as `UNSEEN` falls."""
+    for fold in (1, 3, 10):
+        mdata = with_enhancers(simulated(seed), fold, np.random.default_rng(seed))
+        table, row = gs.get.triplets(mdata), f"{fold=}"
+        yield row, "AUROC of peaks", roc_auc_score(mdata["atac"].var["is_decoy"][table["peak"]], table["pvalue"])
+        for label, unseen in {"equal": 1e6, "default": enhancers.UNSEEN, "UNSEEN=0.01": 0.01}.items():
             with patch.object(enhancers, "UNSEEN", unseen):
-                yield f"{n_types=}, {decoys=}", f"cespgrn: {unseen:g}", fitted(mdata)["average_precision"]
-                yield f"{n_types=}, {decoys=}", f"regulons: {unseen:g}", regulon_precision(mdata)
+                yield row, f"cespgrn: {label}", fitted(mdata)["average_precision"]
+                yield row, f"regulons: {label}", regulon_precision(mdata)
 
 
 def main():
@@ -154,10 +153,11 @@ def main():
     parser.add_argument("--switching", dest="trial", action="store_const", const=switching)
     parser.add_argument("--enhancers", dest="trial", action="store_const", const=weighing)
     arguments = parser.parse_args()
+    warnings.filterwarnings("ignore", category=FutureWarning, module="mudata")
     logging.getLogger("grnscape").setLevel(logging.WARNING)
     if arguments.trial:
-        scores = pd.DataFrame(row for offset in range(2) for row in arguments.trial(arguments.seed + offset))
-        print(scores.pivot_table(2, 0, 1).round(3).to_string())
+        scores = pd.DataFrame(row for offset in range(3) for row in arguments.trial(arguments.seed + offset))
+        print(scores.pivot_table(2, 0, 1, sort=False).round(3).to_string())
         return
 
     print("| Data | Default | TF list | Published | Pooled | Shuffled RNA | Shuffled ATAC | Prior alone | Chance |")

@@ -7,16 +7,17 @@ import argparse
 import sys
 import time
 from pathlib import Path
-from unittest import mock
 
 import anndata as ad
 import numpy as np
 import pandas as pd
+from ablating import constants
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.neighbors import NearestNeighbors
 
 import grnscape as gs
+from grnscape._input.assay import Assay
 from grnscape._input.expression import expression_levels
 from grnscape._methods.dynamics import tuning
 
@@ -100,7 +101,7 @@ def precision(adata, weights):
 
 def baselines(adata):
     """A gene's level is its mean among 50 neighbours, over half its level where it is expressed, capped at 1."""
-    values = expression_levels(adata, np.arange(adata.n_vars), None).toarray()
+    values = expression_levels(Assay(adata), np.arange(adata.n_vars)).toarray()
     states = PCA(min(20, adata.n_vars), svd_solver="full").fit_transform(values)
     local = values[NearestNeighbors(n_neighbors=50).fit(states).kneighbors(states)[1]].mean(axis=1)
     level = np.minimum(2 * local * local.sum(axis=0) / np.square(local).sum(axis=0), 1)[scored_cells(adata)]
@@ -216,7 +217,7 @@ def ablate(folder):
     runs.append(("own kinetics, 10,000 cells", kinetics().simulate(10_000, 12, 25, seed=1), IN_TIME))
     for change in [{"RIDGE": tuning.RIDGE}, *ABLATIONS]:
         label = "{} = {}".format(*next(iter(change.items()))) if columns else "Default"
-        with mock.patch.multiple(tuning, **change):
+        with constants("methods.dynamics", **change):
             for name, adata, settings in runs:
                 columns.setdefault(name, {})[label] = precision(adata, tensor(fit(adata, **settings)))
             for name, adata, settings in real_sets:
@@ -228,9 +229,9 @@ def times(folder):
     def best(tool, adata, **settings):
         seconds = []
         for _ in range(3):  # the first run may compile
-            start = time.perf_counter()
+            start = time.process_time()
             tool(adata, n_jobs=1, **settings)
-            seconds.append(time.perf_counter() - start)
+            seconds.append(time.process_time() - start)
         return f"{min(seconds):.1f}"
 
     columns = {
@@ -241,7 +242,7 @@ def times(folder):
         for name, adata, settings in real(folder)
         for tfs in ("is_tf", None)
     }
-    show("Seconds on one thread", columns)
+    show("CPU seconds on one thread", columns)
 
 
 if __name__ == "__main__":

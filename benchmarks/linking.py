@@ -12,6 +12,7 @@ import resource
 import tempfile
 import time
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
@@ -19,7 +20,7 @@ import mudata
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy import sparse
+from scipy import sparse, stats
 
 import grnscape as gs
 from grnscape._input.assay import Assay
@@ -52,8 +53,8 @@ def compare_cortex(data):
     placed = supplied.merge(mdata["atac"].uns[PEAK_GENE]["links"], how="left")["distance"]
     print(f"cortex: {len(supplied):,} supplied links of {supplied['peak'].nunique():,} peaks, which lie:")
     print(f"  {placed.isna().mean():.1%} unplaced, {(placed > 0).mean():.1%} downstream,", end=" ")
-    print(f"{placed.between(-50_000, 0).mean():.1%} in the window, {(placed < -50_000).mean():.1%} beyond")
-    for upstream, downstream in ((50_000, 0), (2_000, 0), (50_000, 100_000)):
+    print(f"{placed.between(-50_000, 0).mean():.1%} up to 50 kb upstream, {(placed < -50_000).mean():.1%} beyond")
+    for upstream, downstream in ((50_000, 50_000), (50_000, 0), (2_000, 0), (50_000, 100_000)):
         gs.pp.link_peaks(mdata, sites, upstream=upstream, downstream=downstream)
         ours = pairs(mdata["atac"].uns[PEAK_GENE]["links"], "gene")
         both = len(ours & pairs(supplied, "gene"))
@@ -70,28 +71,49 @@ def swapped(atac, rng):
 
 
 def report(label, links):
-    pvalues = links["pvalue"][links["correlation"] != 0]
-    shares = " | ".join(f"{(pvalues < level).mean():.2%}" for level in (0.05, 0.01, 0.001))
-    print(f"| {label} | {len(pvalues):,} | {shares} | {(links['qvalue'] < 0.05).sum()} |", flush=True)
+    links = links[links["correlation"] != 0]
+    shares = " | ".join(f"{(links['pvalue'] < level).mean():.2%}" for level in (0.05, 0.01, 0.001))
+    called, mean = (links["qvalue"] < 0.05).sum(), links["correlation"].mean()
+    print(f"| {label} | {len(links):,} | {shares} | {called} | {mean:.3f} |", flush=True)
+
+
+def whole_windows(atac):
+    """Return cells × genes, the sum of each gene's peaks, and links from those sums to their genes."""
+    links = read_peak_gene(atac)
+    columns, genes = pd.factorize(links["gene"])
+    places = atac.var_names.get_indexer(links["peak"]), columns
+    members = sparse.csr_matrix((np.ones(len(links)), places), shape=(atac.n_vars, len(genes)))
+    sums = AnnData(atac.X @ members, obs=atac.obs[[]], var=pd.DataFrame(index=genes))
+    return sums, pd.DataFrame({"peak": genes, "gene": genes})
 
 
 def compare_enhancers(data):
-    print("| Links | Tested | p < 0.05 | p < 0.01 | p < 0.001 | q < 0.05 |")
+    print("| Links | Tested | p < 0.05 | p < 0.01 | p < 0.001 | q < 0.05 | Mean correlation |")
     for name, genome in (("cortex", "mm10"), ("h1", "hg38")):
         mdata = mudata.read_h5mu(data / "real" / f"{name}_multiome.h5mu")
-        gs.pp.link_peaks(
-            mdata, data / "reference" / f"{genome}_tss.tsv.gz", upstream=250_000 if name == "cortex" else 50_000
-        )
-        assay, atac, links = Assay(mdata["rna"]), mdata["atac"], read_peak_gene(mdata["atac"])
-        tested = correlated(links, assay, atac)
-        for kb, part in tested.groupby(pd.cut(tested["distance"] / 1000, [-251, -50, 0, 50, 251]), observed=True):
+        sites, assay = pd.read_table(data / "reference" / f"{genome}_tss.tsv.gz"), Assay(mdata["rna"])
+        atac = mdata["atac"]
+        for upstream, downstream in ((50_000, 0), (100_000, 0), (25_000, 25_000), (50_000, 50_000), (100_000, 100_000)):
+            gs.pp.link_peaks(mdata, sites, upstream=upstream, downstream=downstream)
+            sums, links = whole_windows(atac)
+            report(f"{name}, whole windows, {upstream=}, {downstream=}", correlated(links, assay, sums))
+        tested = correlated(read_peak_gene(atac), assay, atac)
+        for kb, part in tested.groupby(pd.cut(tested["distance"] / 1000, [-101, -50, -2, 2, 50, 101]), observed=True):
             report(f"{name}, {kb} kb", part)
-        near, mixed = links[links["distance"].abs() <= 50_000], swapped(atac, np.random.default_rng(0))
-        trials = [("SMALLEST_STATE", enhancers.SMALLEST_STATE), ("SMALLEST_STATE", 60), ("BACKGROUND", 200)]
-        for constant, value in trials:
-            with patch.object(enhancers, constant, value):
-                report(f"{name}, {constant}={value}", correlated(near, assay, atac))
-                report(f"{name}, {constant}={value}, shuffled", correlated(near, assay, mixed))
+
+        gs.pp.link_peaks(mdata, sites)
+        links, mixed = read_peak_gene(atac), swapped(atac, np.random.default_rng(0))
+        variants = {
+            "default": nullcontext(),
+            "states of 60 cells": patch.object(enhancers, "SMALLEST_STATE", 60),
+            "200 peaks of like depth": patch.object(enhancers, "BACKGROUND", 200),
+            "peaks of any depth": patch.object(enhancers, "BACKGROUND", atac.n_vars),
+            "no skew": patch.object(enhancers.pearson3, "sf", lambda z, _: stats.norm.sf(z)),
+        }
+        for label, variant in variants.items():
+            with variant:
+                report(f"{name}, {label}", correlated(links, assay, atac))
+                report(f"{name}, {label}, shuffled", correlated(links, assay, mixed))
 
 
 def random_counts(n_cells, names, per_cell, rng):
@@ -116,8 +138,15 @@ def time_triplets():
     gs.pp.link_peaks(mdata, pd.DataFrame({"peak": peaks, "gene": rng.choice(genes, len(peaks))}))
     tfs = genes[(rng.integers(14, size=(len(peaks), 50)) + 14 * np.arange(50)).ravel()]
     write_links(atac, PEAK_TF, pd.DataFrame({"peak": peaks.repeat(50), "tf": tfs}), known_tfs=genes[:700])
-    timed("get.triplets, 7.5 million rows by 20 groups", gs.get.triplets, mdata, groupby="type")
-    print(f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at most, with the data")
+    calls = {
+        "get.triplets, 7.5 million rows by 20 groups": lambda: gs.get.triplets(mdata, groupby="type"),
+        "pl.locus": lambda: gs.pl.locus(mdata, genes[0], groupby="type"),
+        "tl.regulons": lambda: gs.tl.regulons(mdata),
+        "tl.cespgrn, 500 genes and 100 TFs": lambda: gs.tl.cespgrn(mdata, genes=genes[600:1200]),
+    }
+    for label, call in calls.items():
+        timed(label, call)
+        print(f"  {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at most so far, with the data")
 
 
 def plain_best_scores(codes, counts):

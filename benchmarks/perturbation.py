@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import nullcontext
 from functools import cache
+from itertools import product
 from unittest.mock import patch
 
 import anndata as ad
@@ -74,6 +75,10 @@ def knockouts(adata, key):
     return table.reindex(index=adata.var_names, columns=adata.var_names, fill_value=0).to_numpy()
 
 
+def standardised_knockouts(adata):
+    return knockouts(adata, "regulons") / np.maximum(baselines.log_normalised(adata).std(axis=0), 1e-6)
+
+
 def scored(forecast):
     """Score a function from fitted data to genes × genes of forecast changes."""
     row = {"Truths": stats.gmean([truth_score(raw, forecast(each))["perturbation"] for raw, each in perturbed_files()])}
@@ -131,12 +136,36 @@ def myeloid():
             row[f"{tf} off"] = " / ".join(f"{change[adata.obs['cell_type'] == name].mean():.3f}" for name in types)
         row["Toward erythrocytes"] = ranks(key, "Erythrocyte", groupby="cell_type")
         yield row | {"Along their branch": ranks(key, None, along="erythroid_time")}
+    tfs = pd.DataFrame(baselines.log_normalised(adata), adata.obs_names, adata.var_names)
+    tfs, is_erythrocyte = tfs.filter(gs.datasets.tfs("mouse")), adata.obs["cell_type"] == "Erythrocyte"
+    row = dict.fromkeys(row, "") | {"Network": "None: the TF's own expression"}
+    for name, goal in {
+        "Toward erythrocytes": is_erythrocyte,
+        "Along their branch": adata.obs["erythroid_time"],
+    }.items():
+        row[name] = ", ".join(f"{rank:.0f}" for rank in tfs.corrwith(goal).rank(ascending=False)[["Gata1", "Klf1"]])
+    yield row
+
+
+def bounds():
+    """The largest change in a cell without the TF, and the lowest log expression after the change."""
+    adata = marrow()
+    for key, label in (NETWORKS | {"dynamics": "`tl.dynamics`"}).items():
+        silent, lowest = [], []
+        for tf, level in product(("Gata1", "Cebpa"), (0, 10)):
+            gs.tl.perturb(adata, {tf: level}, key=key)
+            change = gs.get.perturbation(adata, key=key).to_df()
+            before = pd.DataFrame(baselines.log_normalised(adata), adata.obs_names, adata.var_names)[change.columns]
+            silent.append(change[before[tf] == 0].abs().max(axis=None))
+            lowest.append((before + change).min(axis=None))
+        yield {"Network": label, "Without the TF": f"{max(silent):.1g}", "Lowest": f"{min(lowest):.1g}"}
 
 
 def measured():
     """Average precision over chance for the genes that respond, and the share of them with the right sign."""
     for key, label in NETWORKS.items():
         yield {"Forecast": label, **scored(lambda adata, key=key: knockouts(adata, key))}
+    yield {"Forecast": "`tl.regulons`, over the target's deviation", **scored(standardised_knockouts)}
     simple = {"Pearson": baselines.correlation, "The target's mean": lambda x: np.tile(x.mean(axis=0), (x.shape[1], 1))}
     for label, method in simple.items():
         yield {"Forecast": label, **scored(lambda adata, method=method: -method(baselines.log_normalised(adata)))}
@@ -166,13 +195,14 @@ def speed():
     """Seconds for a screen of all TFs on myeloid."""
     adata = marrow()
     for key, label in (NETWORKS | {"dynamics": "`tl.dynamics`"}).items():
-        start = time.perf_counter()
+        wall, cpu = time.perf_counter(), time.process_time()
         gs.tl.perturb(adata, groupby="cell_type", key=key)
-        yield {"Network": label, "TFs": adata.uns[key]["is_tf"].sum(), "Seconds": time.perf_counter() - start}
+        seconds = {"Seconds": time.perf_counter() - wall, "CPU seconds": time.process_time() - cpu}
+        yield {"Network": label, "TFs": adata.uns[key]["is_tf"].sum(), **seconds}
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (myeloid, measured, ablation, speed)}
+    sections = {section.__name__: section for section in (myeloid, bounds, measured, ablation, speed)}
     for chosen in parse(__doc__, sections):
         print(f"\n{sections[chosen].__doc__}\n")
         show(sections[chosen]())

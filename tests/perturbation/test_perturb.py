@@ -162,4 +162,9 @@ def test_bars_show_the_genes_that_change_most_and_the_scores(wired):
     ax = gs.pl.perturbation_genes(wired, "stage", group="late", n_genes=2)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["middle", "near"]
     assert [bar.get_width() for bar in ax.patches] == pytest.approx(change[["middle", "near"]].tolist(), rel=1e-4)
-    assert [label.get_text() for label in gs.pl.perturbation_scores(wired).get_yticklabels()] == ["late", "early"]
+    ax = gs.pl.perturbation_scores(wired)
+    assert [ax.get_title(), *(label.get_text() for label in ax.get_yticklabels())] == ["top off", "late", "early"]
+    gs.tl.perturb(wired, 2, groupby="stage")
+    ax = gs.pl.perturbation_scores(wired, group="late", n_tfs=1)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["top"]
+    assert "the TF × 2" in ax.get_xlabel()

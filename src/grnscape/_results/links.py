@@ -90,11 +90,12 @@ def read_links(atac: AnnData, *, among: Iterable[str] | None = None, published: 
 
 def join_paths(peak_gene: pd.DataFrame, peak_tf: pd.DataFrame) -> pd.DataFrame:
     """Return a row for each path from a TF through a peak to a gene, in the order of `peak_gene`."""
-    paths = peak_gene.merge(peak_tf, on="peak")
-    first = [column for column in ("tf", "gene", "peak", "distance", "motif", "score") if column in paths]
-    for place, column in enumerate(first):  # in place, as there may be millions of rows
-        paths.insert(place, column, paths.pop(column))
-    return paths
+    # There may be millions of paths, and merging the tables themselves would copy each column three times.
+    tables = {"gene": peak_gene, "tf": peak_tf}
+    rows = pd.merge(*(pd.DataFrame({"peak": each["peak"], end: range(len(each))}) for end, each in tables.items()))
+    paths = {name: column.array[rows[end]] for end, each in tables.items() for name, column in each.items()}
+    first = [name for name in ("tf", "gene", "peak", "distance", "motif", "score") if name in paths]
+    return pd.DataFrame(dict.fromkeys(first) | paths, copy=False)
 
 
 def _present(atac: AnnData, slot: str) -> pd.DataFrame:

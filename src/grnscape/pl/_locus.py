@@ -140,9 +140,8 @@ def _draw_links(ax: Axes, links: pd.DataFrame, gene: str) -> None:
         width = 3 if qvalue < FALSE_DISCOVERY_RATE else 1.2
         ax.plot(path, height * np.sin(angles), color=colours.to_rgba(correlation), linewidth=width)
     ax.set(title=literal(gene), ylabel="−log₁₀ p", ylim=(0, 1.05 * max(links["height"].max(), 2)))
-    ax.figure.colorbar(colours, cax=ax.inset_axes((1.05, 0.05, 0.015, 0.9)), label="correlation").ax.set_in_layout(
-        False
-    )
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes((1.05, 0.05, 0.015, 0.9)), label="correlation")
+    bar.ax.set_in_layout(False)  # it stands in the empty corner above the expression
 
 
 def _draw_groups(ax: Axes, side: Axes, x: pd.Series, shares: pd.DataFrame, groups: pd.DataFrame) -> None:

@@ -12,10 +12,10 @@ from grnscape._core.checks import require_count
 from grnscape._input.design import read_labels
 from grnscape._input.modality import Data, annotated, modality, obsm_array
 from grnscape._methods.perturbation.arrows import arrows
-from grnscape._methods.perturbation.outputs import stored_forecast
-from grnscape._results.findings import choose_groups, split_groups
+from grnscape._methods.perturbation.outputs import describe, stored_forecast
+from grnscape._results.findings import choose_groups, split_groups, stored_finding
 from grnscape.get._perturbation import perturbation_scores as score_table
-from grnscape.pl._canvas import NEGATIVE, NEUTRAL, POSITIVE, drawn, group_colours, literal, panels
+from grnscape.pl._canvas import NEGATIVE, NEUTRAL, POSITIVE, drawn, group_colours, literal, panels, text_widths
 from grnscape.pl._genes import bar_size, draw_bars
 from grnscape.pl._maps import _uncovered
 
@@ -167,11 +167,14 @@ def perturbation_scores(
     """
     require_count("n_tfs", n_tfs)
     table = score_table(data, group=group, key=key, rna_mod=rna_mod)
-    if table["tf"].nunique() == 1:
-        tops = {table["tf"][0]: table.set_index("group")["score"].sort_values()}
+    result, label = stored_finding(data, modality(data, rna_mod), key, "perturb"), "shift"
+    if "levels" in result:
+        title = describe(result["levels"]["tf"], result["levels"]["level"])
+        tops = {title: table.set_index("group")["score"].sort_values()}
     else:
         tops = {name: part.set_index("tf")["score"].head(n_tfs) for name, part in split_groups(table).items()}
-    return _signed_bars(tops, "shift (negative: away or back)", pd.Index([]), ax, share=False)
+        label += f" with {describe(['the TF'], [result['params']['level']])}"
+    return _signed_bars(tops, f"{label}\n(negative: away or back)", pd.Index([]), ax, share=False)
 
 
 def _read_map(data: Data, rna: AnnData, basis: str) -> tuple[np.ndarray, str]:
@@ -185,7 +188,9 @@ def _read_map(data: Data, rna: AnnData, basis: str) -> tuple[np.ndarray, str]:
 def _signed_bars(
     tops: dict[str, pd.Series], label: str, bold: pd.Index, ax: Axes | None, *, share: bool
 ) -> Axes | Figure:
-    axes = panels(len(tops), ax, size=bar_size(1 + (n_rows := max(map(len, tops.values())))))
+    width, height = bar_size(2 + (n_rows := max(map(len, tops.values()))))
+    names = text_widths((literal(name) for top in tops.values() for name in top.index), 9).max(initial=0)
+    axes = panels(len(tops), ax, size=(max(width, names / 72 + 2.6), height))
     for panel, (title, top) in zip(axes, tops.items(), strict=True):
         if share and panel is not axes[0]:
             panel.sharex(axes[0])

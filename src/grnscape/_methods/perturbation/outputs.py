@@ -1,5 +1,6 @@
 """Storing a forecast as its effects alone, and multiplying it out again while the expression is the same."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,9 +24,13 @@ class Stored(NamedTuple):
 
     @property
     def title(self) -> str:
-        """What was done, such as "Gata1 off, Spi1 × 2"."""
-        levels = zip(self.var.index[self.forecast.sources], self.forecast.multiples, strict=True)
-        return ", ".join(f"{tf} × {level:g}" if level else f"{tf} off" for tf, level in levels)
+        """What was done."""
+        return describe(self.var.index[self.forecast.sources], self.forecast.multiples)
+
+
+def describe(tfs: Iterable[str], levels: Iterable[float]) -> str:
+    """Return words such as "Gata1 off, Spi1 × 2"."""
+    return ", ".join(f"{tf} × {level:g}" if level else f"{tf} off" for tf, level in zip(tfs, levels, strict=True))
 
 
 def gene_table(rna: AnnData, networks: Networks, values: sparse.csr_array) -> pd.DataFrame:
