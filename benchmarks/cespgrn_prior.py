@@ -100,12 +100,13 @@ def simulated(seed, **options):
     return mdata
 
 
-def with_enhancers(mdata, fold, rng):
-    """Lower each gene by `fold` in a random half of 20 cell types. True peaks follow, and decoys go their own way."""
+def with_enhancers(mdata, fold, share, rng):
+    """Lower each gene and peak by `fold` in a random half of 20 types. A `share` of true peaks follow their genes."""
     rna, atac = mdata["rna"], mdata["atac"]
     levels = rng.choice([1 / fold, 1], (20, rna.n_vars + atac.n_vars))[rng.integers(20, size=rna.n_obs)]
     genes = rna.var_names.get_indexer(read_peak_gene(atac).set_index("peak")["gene"][atac.var_names])
-    follows = np.where(atac.var["is_decoy"], rna.n_vars + np.arange(atac.n_vars), genes)
+    is_enhancer = ~atac.var["is_decoy"] & (rng.random(atac.n_vars) < share)
+    follows = np.where(is_enhancer, genes, rna.n_vars + np.arange(atac.n_vars))
     for adata, kept in ((rna, levels[:, : rna.n_vars]), (atac, levels[:, follows])):
         adata.X = sparse.csr_matrix(rng.binomial(adata.X.toarray().astype(int), kept).astype(np.float32))
     return mdata
@@ -136,9 +137,9 @@ def switching(seed):
 
 def weighing(seed):
     """Yield how well the test tells true peaks from decoys, and each tool's precision as `UNSEEN` falls."""
-    for fold in (1, 3, 10):
-        mdata = with_enhancers(simulated(seed), fold, np.random.default_rng(seed))
-        table, row = gs.get.triplets(mdata), f"{fold=}"
+    for fold, share in ((1, 0), (3, 0.2), (3, 0.5), (3, 1)):
+        mdata = with_enhancers(simulated(seed), fold, share, np.random.default_rng(seed))
+        table, row = gs.get.triplets(mdata), f"{fold=}, {share=}"
         yield row, "AUROC of peaks", roc_auc_score(mdata["atac"].var["is_decoy"][table["peak"]], table["pvalue"])
         for label, unseen in {"equal": 1e6, "default": enhancers.UNSEEN, "UNSEEN=0.01": 0.01}.items():
             with patch.object(enhancers, "UNSEEN", unseen):

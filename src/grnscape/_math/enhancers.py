@@ -66,8 +66,11 @@ def correlate(seen: np.ndarray, levels: np.ndarray, peaks: np.ndarray, genes: np
 
 
 def link_weights(qvalue: np.ndarray) -> np.ndarray:
-    """Return weights up to 1. A link loses only as far as others stand out, so where none does, all keep about 1."""
-    credit = UNSEEN + 1 - qvalue
+    """Return weights up to 1. A link loses only as far as others stand out, so where none does, all keep 1.
+
+    A q-value is a mean over a link and all surer ones, so the link's own chance to be false is taken as twice that.
+    """
+    credit = UNSEEN + np.maximum(1 - 2 * qvalue, 0)
     return np.minimum(credit / credit.mean(), 1).astype(np.float32)
 
 
