@@ -75,8 +75,10 @@ def knockouts(adata, key):
     return table.reindex(index=adata.var_names, columns=adata.var_names, fill_value=0).to_numpy()
 
 
-def standardised_knockouts(adata):
-    return knockouts(adata, "regulons") / np.maximum(baselines.log_normalised(adata).std(axis=0), 1e-6)
+def regression(values):
+    """Return sources × targets: each slope, times the source's mean, which is what a knock-out takes away."""
+    spread = np.maximum(values.std(axis=0), 1e-6)
+    return baselines.correlation(values) * np.outer(values.mean(axis=0) / spread, spread)
 
 
 def scored(forecast):
@@ -165,8 +167,12 @@ def measured():
     """Average precision over chance for the genes that respond, and the share of them with the right sign."""
     for key, label in NETWORKS.items():
         yield {"Forecast": label, **scored(lambda adata, key=key: knockouts(adata, key))}
-    yield {"Forecast": "`tl.regulons`, over the target's deviation", **scored(standardised_knockouts)}
-    simple = {"Pearson": baselines.correlation, "The target's mean": lambda x: np.tile(x.mean(axis=0), (x.shape[1], 1))}
+    simple = {
+        "Pearson": baselines.correlation,
+        "A regression on the TF alone": regression,
+        "The target's mean": lambda x: np.tile(x.mean(axis=0), (x.shape[1], 1)),
+        "The TF's mean × the target's": lambda x: np.outer(x.mean(axis=0), x.mean(axis=0)),
+    }
     for label, method in simple.items():
         yield {"Forecast": label, **scored(lambda adata, method=method: -method(baselines.log_normalised(adata)))}
 
