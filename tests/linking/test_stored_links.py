@@ -51,6 +51,16 @@ def test_links_follow_subsetting_and_refuse_renaming(mdata):
         read_links(atac)
 
 
+def test_triplets_of_a_scan_have_the_motif_and_four_cells_call_nothing(mdata):
+    table = gs.get.triplets(mdata)
+    assert list(table)[:6] == ["tf", "gene", "peak", "distance", "motif", "score"]
+    assert table[["peak", "distance", "motif", "open", "qvalue"]].to_numpy().tolist() == [
+        [PEAKS[0], -30, "MA0000.1", 0.75, 1],
+        [PEAKS[2], -10, "MA0000.1", 0.25, 1],
+        [PEAKS[3], -30, "MA0001.1", 1, 1],
+    ]
+
+
 def test_linking_a_view_leaves_the_parent_alone(mdata):
     view = mdata[:2]
     gs.pp.link_peaks(view, sites((GENE, 1, 5, "+")), downstream=0)

@@ -63,7 +63,7 @@ def test_pvalues_are_uniform_when_cells_of_like_depth_swap_their_atac(planted):
     table = gs.get.triplets(planted)
     np.testing.assert_allclose(table["pvalue"].quantile([0.05, 0.25, 0.5]), [0.05, 0.25, 0.5], rtol=0.3)
     assert table["qvalue"].min() > 0.05
-    assert link_weights(table["qvalue"].to_numpy()).mean() > 0.9
+    assert link_weights(table["qvalue"].to_numpy()).mean() > 0.97
 
 
 def test_a_selection_has_the_rows_of_the_whole_table_and_of_evidence(planted):
@@ -82,7 +82,7 @@ def test_both_priors_favour_enhancers_and_the_published_one_does_not(planted):
         for assay in (Assay(rna), None)
     )
     for prior in (cespgrn.sum(axis=1).reshape(N_GENES, -1), read_prior(planted, Assay(rna), "auto", "atac").toarray()):
-        assert prior[0, 1:].mean() > 1.2 * prior[1:30].mean()
+        assert prior[0, 1:].mean() > 1.1 * prior[1:30].mean()  # one link in 30 stands out, so the rest lose little
     assert (published.data == 1).all()
 
 

@@ -49,9 +49,9 @@ def correlate(seen: np.ndarray, levels: np.ndarray, peaks: np.ndarray, genes: np
     correlation = np.einsum("ls,ls->l", openness[peaks], expression[genes]).clip(-1, 1)
 
     order = np.argsort(seen.sum(axis=0), kind="stable")
-    order = order[openness.any(axis=1)[order]]
+    order = order[openness[order].any(axis=1)]
     linked = sparse.csc_array((np.ones(len(peaks), bool), (genes, peaks)), shape=(len(expression), len(openness)))
-    pvalue, can_test = np.full(len(peaks), np.nan), expression.any(axis=1)[genes] & (len(depth) >= FEWEST_STATES)
+    pvalue, can_test = np.full(len(peaks), np.nan), expression[genes].any(axis=1) & (len(depth) >= FEWEST_STATES)
     with one_blas_thread():
         for alike in np.array_split(order, max(len(order) // BACKGROUND, 1)):
             links, own = np.flatnonzero(can_test & np.isin(peaks, alike)), linked[:, alike].tocsr()
