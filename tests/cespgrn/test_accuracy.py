@@ -158,4 +158,5 @@ def test_loaders_give_the_prepared_files(shared, name, monkeypatch):
     for column in expected.var:
         assert loaded.var[column].equals(expected.var[column])
     for key in expected.obsm:
-        np.testing.assert_allclose(loaded.obsm[key], expected.obsm[key], rtol=1e-6)
+        flip = [1, 1, -1] if name == "drosophila" else 1  # so that dorsal is drawn at the top
+        np.testing.assert_allclose(loaded.obsm[key], expected.obsm[key] * flip, rtol=1e-6)

@@ -10,7 +10,8 @@ from scipy import sparse
 import grnscape as gs
 from grnscape._input.assay import Assay
 from grnscape._math.enhancers import correlate, link_weights
-from grnscape._methods.cespgrn.prior_inputs import read_knowledge
+from grnscape._methods.cespgrn.inputs import Sources, read_problem
+from grnscape._methods.cespgrn.settings import PRESETS
 from grnscape._methods.regulons.inputs import read_prior
 from grnscape._results.links import read_links
 
@@ -76,10 +77,10 @@ def test_a_selection_has_the_rows_of_the_whole_table_and_of_evidence(planted):
 
 
 def test_both_priors_favour_enhancers_and_the_published_one_does_not(planted):
-    rna, everything = planted["rna"], np.ones(N_GENES, bool)
+    rna, given = planted["rna"], {"genes": None, "tfs": None, "n_jobs": 1, "prior": "auto"}
     cespgrn, published = (
-        read_knowledge(planted, rna, None, "auto", "atac", assay).over(everything)[0].links
-        for assay in (Assay(rna), None)
+        read_problem(planted, Assay(rna), Sources(), PRESETS[preset], **given).prior.links
+        for preset in ("default", "published")
     )
     for prior in (cespgrn.sum(axis=1).reshape(N_GENES, -1), read_prior(planted, Assay(rna), "auto", "atac").toarray()):
         assert prior[0, 1:].mean() > 1.1 * prior[1:30].mean()  # one link in 30 stands out, so the rest lose little

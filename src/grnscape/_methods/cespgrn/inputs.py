@@ -71,7 +71,8 @@ def read_problem(
     chosen = None if genes is None else assay.select(genes, "genes")
     is_tf = None if tfs is None else assay.select(tfs, "tfs", partial=True)
     by_links = isinstance(prior, str) and prior == "auto"  # which name genes as ``var_names`` does
-    knowledge = read_knowledge(annotated(data, rna), assay.named(by_id=by_links), is_tf, prior, sources.atac_mod)
+    named, weigh_by = assay.named(by_id=by_links), None if settings.preset == "published" else assay
+    knowledge = read_knowledge(annotated(data, rna), named, is_tf, prior, sources.atac_mod, weigh_by)
     slides, batches = (read_codes(data, rna, key) for key in (sources.library_key, sources.batch_key))
     spatial = sources.kernel == "spatial"
     coordinates = None
