@@ -32,6 +32,6 @@ def peak_bytes(slide_sizes: list[int], n_genes: int, settings: Settings, n_worke
     anchors = [count_anchors(size, sum(slide_sizes), settings) for size in slide_sizes]
     geometry, scores = 36 * max(anchors) ** 2, 24 * max(slide_sizes) * n_genes
     if settings.estimator == "default":
-        matrices = 150 * count_at_once(n_genes, n_workers) + 10 * n_workers + 6 * len(anchors)
+        matrices = 130 * count_at_once(n_genes, n_workers) + 10 * n_workers + 6 * len(anchors)
         return geometry + scores + matrices * n_genes**2
     return geometry + scores + (8 * max(anchors) + 4 * sum(anchors) + 300 * n_workers) * n_genes**2
