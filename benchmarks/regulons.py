@@ -10,8 +10,11 @@ import resource
 import subprocess
 import tempfile
 import time
+from contextlib import nullcontext
 from functools import cache
+from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import anndata as ad
 import cespgrn_baselines as baselines
@@ -21,9 +24,13 @@ import numpy as np
 import pandas as pd
 import real_data as real
 from ablating import constants
-from scipy import sparse
+from scipy import sparse, stats
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import cross_val_predict
+from sklearn.neighbors import KNeighborsClassifier
 
 import grnscape as gs
+from grnscape._methods.regulons.passes import Standardised
 
 KNOWN = {
     "pbmc": {" B": "PAX5 SPIB EBF1", "NK": "TBX21 EOMES", " T|Memory": "LEF1 TCF7", "CD14": "SPI1 CEBPB"},
@@ -148,6 +155,22 @@ def drivers():
         yield {"Method": label, **summarise(score)}
 
 
+def depth():
+    """Activities: how well they tell types apart, and the largest shift that thinning half of the cells makes."""
+    corrections = {"Like genes'": nullcontext(), "Its own": patch.object(Standardised, "sparing_types", lambda z: z)}
+    for name, (label, correction) in product(KNOWN, corrections.items()):
+        adata, rng = real.load(name).copy(), np.random.default_rng(real.options.seed)
+        types, thinned = adata.obs["cell_type"], rng.random(adata.n_obs) < 0.5
+        with correction:
+            guesses = cross_val_predict(KNeighborsClassifier(15), fit(name, adata).obsm["X_regulons"], types)
+            shares = np.repeat(np.where(thinned, 0.4, 1), np.diff(adata.X.indptr))
+            adata.X.data[:] = rng.binomial(adata.X.data.astype(int), shares)
+            scores = stats.zscore(fit(name, adata).obsm["X_regulons"])
+        shift = np.abs(scores[thinned].mean(axis=0) - scores[~thinned].mean(axis=0)).max()
+        row = {"Data": name, "A gene loses": f"{label} course along depth"}
+        yield row | {"Types told apart": balanced_accuracy_score(types, guesses), "Shift by thinning": float(shift)}
+
+
 def calibration():
     """TFs with p < 0.05 under random labels, as a mean over 50 draws of eight pseudo-samples."""
     rng = np.random.default_rng(real.options.seed)
@@ -236,6 +259,7 @@ def scale():
 
 
 if __name__ == "__main__":
-    for chosen in real.parse(__doc__, ["truth", "halves", "noise", "drivers", "calibration", "ablation", "speed"]):
+    sections = ["truth", "halves", "noise", "drivers", "depth", "calibration", "ablation", "speed"]
+    for chosen in real.parse(__doc__, sections):
         print(f"\n{globals()[chosen].__doc__}\n")
         real.show(globals()[chosen]())

@@ -9,7 +9,7 @@ CELLS_PER_STRATUM = 500
 # Weights
 N_PROGRAMMES = 20
 POWER_STEPS = 2
-RIDGE = 33  # a programme with this many genes' worth of variance counts half
+RIDGE = 45  # a programme with this many genes' worth of variance counts half
 CELLS_PER_PAIR = 400  # what is particular to a pair counts half if this many cells would have both genes by chance,
 CELLS_PER_GENE = 100  # and all edges of a gene fade if it is seen in about this few
 REPRESSION = 0.7  # negative correlation is often no more than two lineages that exclude each other
