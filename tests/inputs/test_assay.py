@@ -120,7 +120,7 @@ def test_refusals_name_the_argument():
     with pytest.raises(ValueError, match=r"no `\.raw`"):
         gs.tl.cespgrn(plain(), use_raw=True)
     with pytest.raises(ValueError, match="peaks"):
-        gs.tl.cespgrn(ad.AnnData(np.ones((5, 2)), var=pd.DataFrame(index=["1-100-200", "chr2_5_900"])))
+        gs.tl.cespgrn(ad.AnnData(np.ones((5, 3)), var=pd.DataFrame(index=["1-100-200", "chr2_5_900", "chrX.5.90"])))
 
 
 def test_genes_are_not_taken_for_other_features():

@@ -71,3 +71,14 @@ def test_maps_point_down_and_a_slide_keeps_its_image():
     ):
         assert ax.yaxis_inverted()
         assert ax.images[0].get_array().shape == (7, 7)
+
+
+def test_the_columns_of_a_grid_are_never_named_as_slides():
+    positions, grid = (
+        np.vstack([GRID, GRID + np.array([0.3, 0.1]) + 3]),
+        {"array_col": np.tile(2 * COLUMN + ROW % 2, 2)},
+    )
+    with pytest.raises(ValueError, match="library_key='donor'"):
+        read(positions, **grid, donor=np.repeat([1, 2], 900))
+    with pytest.raises(ValueError, match="Spots lie on top"):
+        read(positions, **grid)

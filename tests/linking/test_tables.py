@@ -138,6 +138,9 @@ def test_a_list_in_the_home_folder_with_accents_as_macos_writes_them(tmp_path, m
         ("SOX2\nTF\n", "tfs", "SOX2 TF"),
         ("Census,\ngene,is_tf\nSOX2,Yes\nALB,No\n", "tfs", "SOX2"),
         ("SOX2\tTF\nALB\tTF\n", "tfs", "SOX2 ALB"),
+        ("gene,type\nSOX2,TF\nALB,target\n", "tfs", "SOX2"),
+        ("gene,TF\nSOX2,TF\nALB,\n", "tfs", "SOX2"),
+        ("source,target\nSOX2,TF\nMYC,ACTB\n", "tfs", "SOX2 MYC"),
         ("TF,gene\nSOX2,ALB\n", "genes", "ALB"),
         ("TF,gene\nMYC,ALB\n", "tfs", "MYC"),
         ("gene,SOX2\nALB,0.5\n", "genes", "ALB"),
@@ -150,6 +153,19 @@ def test_a_list_in_the_home_folder_with_accents_as_macos_writes_them(tmp_path, m
 def test_the_data_and_the_argument_settle_what_a_list_means(text, argument, names, tmp_path):
     (tmp_path / "names").write_text(text)
     assert read_names(tmp_path / "names", argument, ["ALB", "TF", "SOX2"]) == names.split()
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame({"HGNC symbol": ["ALB", "SOX2"], "Is TF?": ["No", "Yes"]}),
+        pd.DataFrame({"is_tf": [False, True]}, index=["ALB", "SOX2"]),
+        pd.DataFrame({"source": ["SOX2"], "target": ["ALB"]}),
+        pd.DataFrame(["SOX2"]),
+    ],
+)
+def test_a_data_frame_of_tfs_is_read_like_its_file(table):
+    assert select(table, pd.DataFrame(index=["ALB", "SOX2"]), "tfs").tolist() == [False, True]
 
 
 def test_doubts_about_a_list_are_named(tmp_path, caplog):

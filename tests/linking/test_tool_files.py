@@ -72,6 +72,20 @@ def test_repression_gives_a_negative_weight(save):
         assert read_edges(table, "prior")["weight"].tolist() == [1, -1, -1]
 
 
+@pytest.mark.parametrize(
+    ("columns", "weights"),
+    [
+        ({"sign": [1, -1]}, [1, -1]),
+        ({"effect": ["activates", "represses"]}, [1, -1]),
+        ({"importance": [3, 2], "regulation": [0, -1], "rho": [0.01, -0.4]}, [3, -2]),
+        ({"weight": [3, -2], "sign": ["+", "-"]}, [3, -2]),
+    ],
+)
+def test_a_column_of_signs_counts_once(columns, weights):
+    table = pd.DataFrame({"source": "A", "target": ["X", "Y"], **columns})
+    assert read_edges(table, "prior")["weight"].tolist() == weights
+
+
 def test_doubtful_weights_are_named_where_they_would_matter(caplog):
     table = pd.DataFrame({"source": "A", "target": ["X", "Y"]})
     with pytest.raises(ValueError, match="'score'"):

@@ -83,3 +83,16 @@ def test_plots_show_what_the_getters_give(fitted):
     assert (heat.get_xticklabels()[0].get_text(), heat.images[0].get_array()[0, 0]) == ("tf0", 1)
     with pytest.raises(ValueError, match="has no regulon"):
         gs.pl.regulon(adata, "idle")
+
+
+def test_a_number_is_not_taken_for_groups(fitted):
+    with pytest.raises(ValueError, match="`along`"):
+        ranked(fitted, "time")
+
+
+def test_groups_are_not_compared_in_silence_on_a_network_that_they_share(fitted, caplog):
+    adata = gs.tl.hubs(fitted, key="regulons", groupby="type", copy=True)
+    assert "`tl.drivers`" in caplog.text
+    edges = gs.get.variable_edges(adata, key="regulons", group="a", n_edges=3)
+    assert not edges["variance"].any()
+    assert edges["target"].tolist() == gs.get.network(adata, key="regulons")["target"][:3].tolist()

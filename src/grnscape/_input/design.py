@@ -23,7 +23,7 @@ def read_time(data: Data, rna: AnnData, column: str) -> np.ndarray:
     if not pd.api.types.is_numeric_dtype(time):
         raise TypeError(
             f"obs[{column!r}] must hold numbers or ordered categories to serve as pseudotime, not {time.dtype}. "
-            "`tl.differential` compares groups."
+            "To compare groups, pass it as `groupby` to `tl.differential` or `tl.drivers`."
         )
     return time.to_numpy(dtype=float, na_value=np.nan)
 

@@ -7,7 +7,7 @@ from grnscape._core.checks import show
 
 GENES = ("gene expression", "gex", "rna", "gene", "genes")
 OTHERS = r"peak|atac|chromatin|antibod|adt|hto|prot(?:ein)?s?$|protein expr|capture|guide|custom|control|codeword"
-INTERVAL = r"^.+[:_-](\d+)[_-](\d+)$"
+INTERVAL = r"^(?:.+[:_-]|chr\w+\.)(\d+)[:_.-](\d+)$"
 SHORTEST_PEAK = 20  # IGHV4-30-2 is a gene
 MOST_KINDS = 20
 

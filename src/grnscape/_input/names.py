@@ -73,7 +73,7 @@ def is_same_spelling(wanted: pd.Index, known: pd.Index) -> bool:
 def select(
     selection: Selection, table: pd.DataFrame, argument: str, *, partial: bool = False, aliases: Iterable[pd.Index] = ()
 ) -> np.ndarray:
-    """Return a mask over the rows of `table` from names, one name, a file of names, a mask or a boolean column.
+    """Return a mask over the rows of `table` from one name or several, a file or table, a mask or a boolean column.
 
     Each of `aliases` gives every row another name.
     """
@@ -92,9 +92,9 @@ def select(
     elif isinstance(selection, str) and not is_file(selection):
         hint = spelling_hint(pd.Index([selection]), table)
         raise KeyError(f"`{argument}={selection!r}` is not a name, a column or a file. {hint}")
-    elif isinstance(selection, str | os.PathLike):
+    elif isinstance(selection, str | os.PathLike | pd.DataFrame):
         selection = read_names(selection, argument, table.index.append(spellings[1:]))
-    if isinstance(selection, pd.DataFrame) or not isinstance(selection, Iterable):
+    if not isinstance(selection, Iterable):
         raise TypeError(f"`{argument}` must be names, a boolean mask or a column's name, not {type(selection)}.")
     values = selection if isinstance(selection, pd.Series) else pd.Series(list(selection))
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):

@@ -16,6 +16,7 @@ from scipy.special import bdtr, pdtr
 ALWAYS_SLIDES = ("library_id", "slice", "section")
 SLIDES = re.compile(r"sample|batch|fov|orig.?ident|region|slide|librar|section|slice|replicate|image|roi$", re.I)
 TYPES = re.compile(r"cell.?(type|class|state)|cluster|leiden|louvain|annot|population|_converged$", re.I)
+GRID = re.compile(r"(^|_)(row|col|column|x|y)$", re.I)  # these show that slides overlap, but do not name them
 SMALLEST_SLIDE = 10
 MOST_SLIDES = 200  # the largest stand for all
 MOST_CELLS = 4000

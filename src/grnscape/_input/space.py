@@ -8,7 +8,7 @@ from grnscape._core.checks import require_choice, show
 from grnscape._core.logs import logger
 from grnscape._input.design import read_codes
 from grnscape._input.modality import Data, annotated, obs_column, obsm_array
-from grnscape._input.slides import Overlap, overlapping_slides
+from grnscape._input.slides import GRID, Overlap, overlapping_slides
 
 
 def choose_kernel(data: Data, rna: AnnData, kernel: str, use_rep: str | None, spatial_key: str) -> str:
@@ -38,7 +38,14 @@ def read_positions(data: Data, rna: AnnData, spatial_key: str, library_key: str 
         )
     region_key = rna.uns.get("spatialdata_attrs", {}).get("region_key")
     if found := list(overlapping_slides(positions, columns, known, region_key)):
-        overlap, name, pair = max(found, key=lambda each: (each[0], columns[each[1]].nunique()))
+        overlap = max(each[0] for each in found)
+        slides = [each for each in found if not GRID.search(str(each[1]))]
+        if not slides and overlap is Overlap.SURE:
+            raise ValueError(
+                f"Spots lie on top of one another in obsm[{spatial_key!r}], as on several slides. Pass a column of obs "
+                "that tells the slides apart as `library_key`."
+            )
+        _, name, pair = max(slides or found, key=lambda each: (each[0], columns[each[1]].nunique()))
         fact = f"{show(pair)} in obs[{name!r}] overlap in obsm[{spatial_key!r}]"
         if overlap > Overlap.POSSIBLE:
             raise ValueError(

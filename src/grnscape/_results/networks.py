@@ -10,6 +10,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from grnscape._core.checks import show
+from grnscape._core.logs import logger
 from grnscape._core.memory import require_memory
 from grnscape._input.assay import Assay
 from grnscape._input.names import match_names
@@ -63,6 +64,15 @@ class Networks:
         if len(lost := self.genes.difference(assay.names)):
             raise KeyError(f"The fitted genes {show(lost)} are no longer in the data. Run `tl.{self.tool}` again.")
         return assay
+
+    def warn_if_shared(self) -> None:
+        """Warn, before groups of cells are compared, if the method gives them all one network."""
+        if self.tool in ("regulons", "ggeraphf"):
+            logger.warning(
+                "All cells share the network of `tl.%s`, so groups cannot differ. `tl.drivers` ranks TFs for each "
+                "group, and `tl.cespgrn` fits a network for each cell.",
+                self.tool,
+            )
 
     def weights(self, edges: np.ndarray, cells: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Multiply out `cells` × `edges`. The edge −1, a pair that the fit left out, has no weight."""

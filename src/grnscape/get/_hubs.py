@@ -72,10 +72,12 @@ def variable_edges(
         require_count("n_edges", n_edges)
     stored, tables = Hubs(data, modality(data, rna_mod), key), {}
     networks = stored.networks
+    networks.warn_if_shared()
     for name, rows in stored.groups(group).items():
         field = networks.field.of_cells(rows)
         edges = field.listed(None)
         mean, variance = pair_moments(field.mixing, field.anchors[:, edges])
-        top = np.argsort(-variance, kind="stable")[:n_edges]
+        variance *= not field.is_static  # which leaves only rounding
+        top = np.lexsort([-np.abs(mean), -variance])[:n_edges]
         tables[name] = networks.name(edges[top]).assign(mean=mean[top], variance=variance[top])
     return join_groups(tables)

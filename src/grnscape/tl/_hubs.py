@@ -58,6 +58,8 @@ def hubs(
         raise ValueError(f"`threshold` is a weight from 0 to below 1, not {threshold!r}.")
     if read_labels(data, rna, groupby).isna().all():
         raise ValueError(f"obs[{groupby!r}] gives no cell a group.")
+    if groupby is not None:
+        networks.warn_if_shared()
 
     field = networks.field.of_cells(slice(1 if networks.field.is_static else None))
     totals = gene_totals(field, len(networks.genes), threshold, sure_only, n_jobs, symmetric=networks.is_symmetric)

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 
 from grnscape._core.checks import show
@@ -29,11 +30,17 @@ TARGET_AND_WEIGHT = re.compile(rf"""(['"])(.+?)\1\)?, (?:np\.\w+\()?({NUMBER})""
 WEIGHT = "weight importance edgeweight coefmean combinedscore combinedconfidences mi"
 LIKE_A_WEIGHT = re.compile(r"weight|importance|coef|corr|strength|^(mor|cor|rho|r|beta|estimate|value)$")
 MAYBE_A_WEIGHT = re.compile(r"score|confidence")  # as often a motif's score, a rank or a p-value
-NO_WEIGHT = re.compile(r"^(|(log)?[pq]|id|index|unnamed\d*|is.*|consensus.*|directed)$|[pq]val|padj|fdr|pmid")
+NO_WEIGHT = re.compile(
+    r"^(|(log)?[pq]|id|index|unnamed\d*|is.*|consensus.*|directed|sign|regulation)$|[pq]val|padj|fdr|pmid"
+)
 DECIDES_EDGES = {"graph": lambda weights: weights.abs().nunique() > 1, "prior": lambda weights: (weights == 0).any()}
 
-MODES = {"mode": "mode type sign regulation", "up": "isstimulation", "down": "isinhibition"}  # TRRUST and OmniPath
-SIGNS = {"activation": 1, "+": 1, "repression": -1, "inhibition": -1, "-": -1}
+MODES = {  # TRRUST, pySCENIC and OmniPath
+    "mode": "sign regulation mode effect interaction type",
+    "up": "isstimulation",
+    "down": "isinhibition",
+}
+UP, DOWN = r"(activat|stimulat|up|positive).*|\+|\+?1(\.0)?", r"(repress|inhibit|down|negative).*|[-−](1(\.0)?)?"
 
 
 def read_edges(table: Table, argument: str, *, directions: bool = False) -> pd.DataFrame:
@@ -49,8 +56,9 @@ def read_edges(table: Table, argument: str, *, directions: bool = False) -> pd.D
     edges = take(table, argument, ends, optional | MODES)
     if "weight" in edges:
         edges["weight"] = as_numbers(edges["weight"], argument)
-    elif (represses := _represses(edges)).any():
-        edges["weight"] = 1.0 - 2 * represses
+    if (represses := _represses(edges)).any():
+        weights = edges.get("weight", 1.0)
+        edges["weight"] = weights if np.min(weights) < 0 else np.where(represses, -weights, weights)
     if "directed" in edges:
         edges["directed"] = as_flags(edges["directed"], argument, blank=True)
     return edges.filter(["source", "target", "weight", "directed"])
@@ -81,8 +89,10 @@ def _unpack_regulons(table: pd.DataFrame, argument: str) -> pd.DataFrame:
 
 def _represses(edges: pd.DataFrame) -> pd.Series:
     """Whether more of a pair's rows say that it represses than that it activates."""
+    if edges.columns.intersection([*MODES]).empty:
+        return pd.Series(False, edges.index)
     mode, up, down = (column.str.casefold() for _, column in edges.reindex(columns=[*MODES], fill_value="").items())
-    votes = mode.map(SIGNS).fillna(0) + up.isin(YES) - down.isin(YES)
+    votes = (mode.str.fullmatch(UP) | up.isin(YES)).astype(int) - (mode.str.fullmatch(DOWN) | down.isin(YES))
     return votes.groupby([edges["source"], edges["target"]]).transform("sum") < 0
 
 

@@ -1,6 +1,5 @@
 """Lists of genes, TFs or cells."""
 
-import os
 import re
 from collections.abc import Iterable
 from itertools import takewhile
@@ -9,7 +8,7 @@ import pandas as pd
 
 from grnscape._core.checks import show
 from grnscape._core.logs import logger
-from grnscape._io.tables.columns import GENE, TF, find, fits, plain
+from grnscape._io.tables.columns import GENE, TF, Table, find, fits, plain
 from grnscape._io.tables.edges import ENDS, SYMBOLS
 from grnscape._io.tables.text import SEPARATORS, TITLE_ROWS, likely_separators, parse, read_text, split
 from grnscape._io.tables.values import FLAGS, NO, as_flags, as_text
@@ -17,23 +16,27 @@ from grnscape._io.tables.values import FLAGS, NO, as_flags, as_text
 GENES = f"{GENE} genes name"
 TFS = f"{TF} tfs {SYMBOLS['source']} {ENDS['source']}"
 IS_TF = "istf isatf istranscriptionfactor isregulator"
+KINDS = ("tf", "tfs", "transcriptionfactor", "regulator")  # what a column of kinds calls a TF
 VECTOR = "x v1 0"  # the headers under which R and pandas save a vector
 
 
-def read_names(path: str | os.PathLike, argument: str = "tfs", known: Iterable[str] = ()) -> list[str]:
-    """Return a file's column of names under its header or, without one, its first column or its only line.
+def read_names(source: Table, argument: str = "tfs", known: Iterable[str] = ()) -> list[str]:
+    """Return a table's column of names under its header or, without one, its first column or its only line.
 
     The names that the data has, `known`, settle which column is meant, and whether ``TF`` is a header or transferrin.
     For the argument ``tfs``, a column of TFs comes before one of genes, and rows that are marked as no TF are left out.
     """
     known, for_tfs = set(known), argument == "tfs"
-    text = re.sub(r"(?m)^(#.*|[\t,; ]*)\n", "", read_text(path))
+    if isinstance(source, pd.DataFrame):
+        text = source.to_csv(sep="\t", index_label=source.index.name or "name", lineterminator="\n")
+    else:
+        text = re.sub(r"(?m)^(#.*|[\t,; ]*)\n", "", read_text(source))
     separators = SEPARATORS.strip(" ") if any(" " in name for name in known) else SEPARATORS
     if text.count("\n") <= 1:
         return list(filter(None, split(text, likely_separators(text, separators)[0])))
     table = _parse(text, argument, known - {"TF"} if for_tfs else known, separators)
     if for_tfs:
-        table = _only_tfs(table)
+        table = _only_tfs(_of_kind_tf(table, known))
     if pd.api.types.is_integer_dtype(table.columns):
         return _first_column(table, argument, known)
     named = find(table.columns, f"{TFS} {GENES} {VECTOR}" if for_tfs else f"{GENES} {TFS} {VECTOR}")
@@ -65,6 +68,17 @@ def _first_column(cells: pd.DataFrame, argument: str, known: set[str]) -> list[s
     if lost := sorted(known.intersection(cells.to_numpy().ravel()).difference(names)):
         logger.warning("`%s` has no header, so only its first column counts. That leaves out %s.", argument, show(lost))
     return names
+
+
+def _of_kind_tf(table: pd.DataFrame, known: set[str]) -> pd.DataFrame:
+    """Return the rows that a column of kinds calls "TF", without that column."""
+    has_genes, targets = table.isin(known - {"TF"}).any().to_numpy(), find(table.columns, ENDS["target"])
+    for at, (name, column) in enumerate(table.items()):
+        is_tf = column.map(plain).isin(KINDS)
+        if is_tf.any() and has_genes.any() and not has_genes[at] and at not in targets and not find(table, IS_TF):
+            logger.info("`tfs`: only the rows with %r count.", column[is_tf].iloc[0])
+            return table[is_tf].drop(columns=name)
+    return table
 
 
 def _only_tfs(table: pd.DataFrame) -> pd.DataFrame:

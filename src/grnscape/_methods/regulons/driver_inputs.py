@@ -18,6 +18,8 @@ Contrasts: TypeAlias = dict[str, tuple[np.ndarray, np.ndarray]]
 def read_contrasts(data: Data, rna: AnnData, groupby: str | None, along: str | None) -> Contrasts:
     """Set each group against the rest, or take its cells in order of time, from 0 to 1. In space, take them alone."""
     labels = read_labels(data, rna, groupby)
+    if len(labels.categories) > max(rna.n_obs / 2, 2):
+        raise ValueError(f"obs[{groupby!r}] gives most cells a group of their own. Pass a number as `along` instead.")
     time = np.zeros(rna.n_obs) if along in (None, "spatial") else read_time(data, rna, str(along))
     rows = np.flatnonzero(np.isfinite(time) & ~labels.isna())
     if len(rows) < rna.n_obs:
