@@ -117,11 +117,16 @@ def test_graphml_keeps_names_and_weights(rewired, tmp_path):
     assert (len(graph), graph.number_of_edges()) == (30, len(table))
     for edge in table.itertuples():
         assert graph[edge.source][edge.target]["weight"] == pytest.approx(edge.weight)
+    assert nx.to_dict_of_dicts(graph) == nx.to_dict_of_dicts(gs.get.graph(rewired, **choice))
 
 
-def test_graph_of_a_refined_network(factorised):
+def test_graph_of_a_refined_network(factorised, tmp_path):
     matrix = nx.to_numpy_array(gs.get.graph(factorised, key="ggeraphf"), factorised.var_names)
     np.testing.assert_allclose(matrix, factorised.varp["ggeraphf"].toarray(), atol=1e-6)
+    gs.get.write_graphml(factorised, tmp_path / "refined.graphml.gz", key="ggeraphf")
+    written = nx.read_graphml(tmp_path / "refined.graphml.gz")
+    assert not written.is_directed()
+    assert dict(written.nodes(data=True)) == dict(gs.get.graph(factorised, key="ggeraphf").nodes(data=True))
 
 
 @pytest.mark.parametrize("kind", ["network", "regulons"])

@@ -4,6 +4,7 @@ import os
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from anndata import AnnData
 
 from grnscape._input.modality import Data, modality
 from grnscape._input.names import Selection
@@ -51,15 +52,12 @@ def graph(
     import networkx as nx
 
     edges = network(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
-    networks = Networks(rna := modality(data, rna_mod), key)
-    nodes = pd.DataFrame({"is_tf": networks.is_tf}, index=networks.genes)
-    if networks.tool == "ggeraphf":
-        fitted = Factors(rna, key)
-        nodes["module"] = fitted.names[fitted.modules[fitted.modules >= 0]]
-    edges["strength"] = edges["weight"].abs()
     result = nx.DiGraph() if edges["directed"].any() else nx.Graph()
-    result.add_nodes_from(nodes.to_dict("index").items())
-    result.add_edges_from((row.pop("source"), row.pop("target"), row) for row in edges.to_dict("records"))
+    result.add_nodes_from(_nodes(modality(data, rna_mod), key).to_dict("index").items())
+    columns = _with_strength(edges).to_dict("list")
+    sources, targets = columns.pop("source"), columns.pop("target")
+    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+    result.add_edges_from(zip(sources, targets, rows, strict=True))
     return result
 
 
@@ -93,7 +91,21 @@ def write_graphml(
     rna_mod
         The RNA modality of a MuData.
     """
-    import networkx as nx
+    from grnscape._io import graphml
 
-    result = graph(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
-    nx.write_graphml(result, os.fspath(path), named_key_ids=True)
+    edges = network(data, cells=cells, groupby=groupby, group=group, min_weight=min_weight, key=key, rna_mod=rna_mod)
+    nodes = _nodes(modality(data, rna_mod), key)
+    graphml.write_graphml(os.fspath(path), nodes, _with_strength(edges), directed=edges["directed"].any())
+
+
+def _nodes(rna: AnnData, key: str) -> pd.DataFrame:
+    networks = Networks(rna, key)
+    nodes = pd.DataFrame({"is_tf": networks.is_tf}, index=networks.genes)
+    if networks.tool == "ggeraphf":
+        fitted = Factors(rna, key)
+        nodes["module"] = fitted.names[fitted.modules[fitted.modules >= 0]]
+    return nodes
+
+
+def _with_strength(edges: pd.DataFrame) -> pd.DataFrame:
+    return edges.assign(strength=edges["weight"].abs())
