@@ -63,6 +63,15 @@ def test_a_panel_for_each_edge_and_slide(fitted, edge):
         gs.pl.edge_spatial(fitted, [edge, ("gene0", "gene1")], ax=figure.axes[0])
 
 
+def test_panels_share_one_scale_and_one_bar_unless_asked(fitted):
+    edges = gs.get.network(fitted).head(4)
+    tops = np.abs(gs.get.edges(fitted, edges).X).max(axis=0)
+    shared, own = (gs.pl.edge_embedding(fitted, edges, basis="cespgrn", shared_scale=s).axes for s in (True, False))
+    assert [ax.collections[0].norm.vmax for ax in shared] == pytest.approx([tops.max()] * 4)
+    assert [ax.collections[0].norm.vmax for ax in own] == pytest.approx(tops)
+    assert [len(ax.child_axes) for ax in (*shared, *own)] == [0, 1, 0, 0, 1, 1, 1, 1]
+
+
 def test_slides_are_never_drawn_over_one_another(fitted, edge):
     fitted.obsm["spatial"], fitted.obs["section"] = np.random.default_rng(0).random((400, 2)), fitted.obs["branch"]
     with pytest.raises(ValueError, match="library_key='section'"):

@@ -8,6 +8,7 @@ from findings.planted import fit
 from matplotlib.path import Path
 from matplotlib.text import Text
 from mudata import MuData
+from scipy.spatial.distance import cdist
 
 import grnscape as gs
 from grnscape.pl._layout import route_edges
@@ -31,6 +32,18 @@ def test_heatmap_shows_the_called_edges_in_time(analysed):
     assert ax.images[0].norm(0) == 0.5
     with pytest.raises(ValueError, match="max_qvalue"):
         gs.pl.rewiring_heatmap(analysed, max_qvalue=0)
+
+
+def test_heatmap_leaves_out_rows_with_no_weight_and_no_call(analysed):
+    table, result = gs.get.rewiring(analysed), analysed.uns["cespgrn"]
+    names = table["source"] + "–" + table["target"]
+    chosen = [0, len(table) - 1]
+    assert (table["qvalue"][chosen] < 0.05).tolist() == [True, False]
+    assert set(names[chosen]) <= set(labels(gs.pl.rewiring_heatmap(analysed, max_qvalue=1, n_edges=999)))
+    result["networks"] = result["networks"] * 0.001
+    result.pop("broad", None)
+    shown = labels(gs.pl.rewiring_heatmap(analysed, max_qvalue=1, n_edges=999))
+    assert set(shown) == set(names[table["qvalue"] < 0.05])
 
 
 def test_violins_are_ranked_and_take_scanpys_colours(analysed):
@@ -74,7 +87,8 @@ def test_names_in_a_network_keep_clear_of_each_other_and_of_edges(analysed, size
     boxes = [text.get_bbox_patch().get_window_extent() for text in ax.texts]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
     lines = [ax.transData.transform_path(path) for path in ax.collections[0].get_paths()]
-    assert [sum(line.intersects_bbox(box, filled=False) for box in boxes) for line in lines] == [2] * 40
+    n_arrows = len(ax.collections[1].get_paths())  # whose shafts end short of their targets
+    assert sum(line.intersects_bbox(box, filled=False) for box in boxes for line in lines) == 2 * 40 - n_arrows
 
 
 def test_an_edge_bends_around_a_name():
@@ -107,13 +121,46 @@ def test_networks_share_a_layout_and_a_scale(analysed):
     assert [(text.get_text(), text.xy) for text in early.texts] == [(text.get_text(), text.xy) for text in late.texts]
     assert len({text.xy for text in late.texts}) == len(late.texts)
     assert early.collections[0].get_clim() == late.collections[0].get_clim()
+    table = gs.get.network(analysed, cells="cell3").head(7).set_index(["source", "target"])
     ax = gs.pl.network(analysed, cells="cell3", n_edges=7)
-    names, lines = {text.xy: text.get_text() for text in ax.texts}, ax.collections[0]
-    drawn = {
-        (names[tuple(line[0])], names[tuple(line[-1])]): w
-        for line, w in zip(lines.get_segments(), lines.get_array(), strict=True)
+    assert edges_in(ax) == table["weight"].to_dict()
+    assert len(ax.collections[1].get_paths()) == table["directed"].sum() > 0
+
+
+def edges_in(ax):
+    """Return each line's colour value, or None for grey, by the name at its start and the one that it heads for."""
+    names, centres = [text.get_text() for text in ax.texts], np.array([text.xy for text in ax.texts])
+    heads = [path.vertices for arrows in ax.collections[1:] for path in arrows.get_paths()]
+    lines, ends = ax.collections[0], []
+    for line in lines.get_segments():
+        tips = [2 * head[0] - head[1:3].mean(axis=0) for head in heads if Path(head).contains_point(line[-1])]
+        ends.append(tuple(names[cdist([point], centres).argmin()] for point in (line[0], [*tips, line[-1]][0])))
+    return dict(zip(ends, lines.get_array().tolist(), strict=True))
+
+
+def test_a_comparison_colours_what_differs(analysed):
+    halves = analysed.obs["half"].cat.categories
+    tables = [gs.get.network(analysed, groupby="half", group=half, min_weight=0) for half in halves]
+    early, late = (table.set_index(["source", "target"])["weight"] for table in tables)
+    early, late = early.align(late, fill_value=0)
+    gains = (early - late)[early.abs() > late.abs()].abs(), (early - late)[early.abs() < late.abs()].abs()
+    first, _ = gs.pl.compare_networks(analysed, "half", n_edges=3, min_weight=0).axes
+    assert edges_in(first) == pytest.approx({e: early[e] for gain in gains for e in gain.nlargest(3).index if early[e]})
+
+    first, _ = gs.pl.compare_networks(analysed, "half", n_edges=8, by="weight", min_weight=0).axes
+    is_alike = (early - late).abs() < np.maximum(early.abs(), late.abs()) / 2
+    assert {(value is None, is_alike[edge]) for edge, value in edges_in(first).items()} == {
+        (True, True),
+        (False, False),
     }
-    assert drawn == gs.get.network(analysed, cells="cell3").head(7).set_index(["source", "target"])["weight"].to_dict()
+
+
+def test_genes_fade_in_a_panel_that_gives_them_no_edge(analysed):
+    cells = analysed.obs["pseudotime"].agg(["idxmin", "idxmax"]).tolist()
+    first, _ = gs.pl.compare_networks(analysed, cells=cells, n_edges=4).axes
+    boxed = {text.get_text() for text in first.texts if text.get_bbox_patch()}
+    assert boxed == {gene for edge in edges_in(first) for gene in edge}
+    assert len(boxed) < len(first.texts)
 
 
 def test_weights_and_targets_stand_beside_expression(analysed):
@@ -145,5 +192,8 @@ def test_slides_get_their_own_panels_images_and_scale():
         np.testing.assert_allclose(ax.collections[0].get_offsets(), 20 * adata.obsm["spatial"][100:, :2])
         np.testing.assert_allclose(ax.collections[0].get_array(), gs.get.edges(adata, edges=edge).X[100:, 0])
     assert [ax.name for ax in gs.pl.edge_expression(adata, edge, dimensions=(0, 1, 2)).axes[:6]] == ["3d"] * 6
+    assert gs.pl.edge_spatial(adata, edge, alpha_img=0.8).axes[0].images[0].get_alpha() == 0.8
+    assert not any(ax.images for ax in gs.pl.edge_expression(adata, edge, alpha_img=0).axes)
     panels = gs.pl.edge_expression(adata, edge).axes
+    assert [len(ax.child_axes) for ax in panels] == [1, 1, 1, 0, 0, 0]
     assert [ax.collections[0].get_clim() for ax in panels[:3]] == [ax.collections[0].get_clim() for ax in panels[3:6]]

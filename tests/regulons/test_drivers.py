@@ -78,7 +78,10 @@ def test_plots_show_what_the_getters_give(fitted):
     np.testing.assert_allclose(bars, gs.get.drivers(adata, group="a")["score"])
     bars = gs.pl.regulon(adata, "tf1", n_genes=5).containers[0].datavalues
     np.testing.assert_allclose(bars, gs.get.regulons(adata, n_genes=5).query("source == 'tf1'")["weight"])
-    np.testing.assert_allclose(gs.pl.activity_spatial(adata, "tf2").collections[0].get_array(), cells["tf2"])
+    [dots] = gs.pl.activity_spatial(adata, "tf2").collections
+    np.testing.assert_allclose(dots.get_array(), cells["tf2"])
+    assert dots.norm(0) == 0.5
+    assert 0 < (cells["tf2"].abs() > dots.norm.vmax).mean() < 0.011
     heat = gs.pl.activity_heatmap(adata, "type", n_tfs=1)
     assert (heat.get_xticklabels()[0].get_text(), heat.images[0].get_array()[0, 0]) == ("tf0", 1)
     with pytest.raises(ValueError, match="has no regulon"):

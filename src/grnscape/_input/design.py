@@ -6,6 +6,7 @@ from anndata import AnnData
 
 from grnscape._core.checks import show
 from grnscape._input.modality import Data, obs_column, obs_groups, same_label
+from grnscape._input.names import Selection, select_cells
 
 
 def read_labels(data: Data, rna: AnnData, column: str | None) -> pd.Categorical:
@@ -37,6 +38,13 @@ def read_batches(data: Data, rna: AnnData, batch_key: str | None) -> pd.Categori
 def read_codes(data: Data, rna: AnnData, column: str | None) -> np.ndarray:
     """Return each cell's group as a number. Without a column, all cells share one."""
     return np.zeros(rna.n_obs, np.intp) if column is None else obs_groups(data, rna, column).codes.astype(np.intp)
+
+
+def read_cells(data: Data, rna: AnnData, cells: Selection | None, groupby: str | None, group: object) -> np.ndarray:
+    """Return the positions of `cells` or of a `group`, and else of all."""
+    if (groupby is None) != (group is None) or (groupby is not None and cells is not None):
+        raise ValueError("Give either `cells`, or `groupby` together with `group`.")
+    return select_cells(cells if groupby is None else read_group(data, rna, groupby, group), data, rna)
 
 
 def read_group(data: Data, rna: AnnData, groupby: str, group: object) -> pd.Series:

@@ -6,7 +6,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 
 from grnscape._core.memory import require_memory
-from grnscape._input.design import read_group
+from grnscape._input.design import read_cells
 from grnscape._input.modality import Data, modality, with_cells_of
 from grnscape._input.names import Selection, select_cells
 from grnscape._results.networks import Edges, Networks, edge_labels
@@ -128,10 +128,7 @@ def network(
     """
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
-    if (groupby is None) != (group is None) or (groupby is not None and cells is not None):
-        raise ValueError("Give either `cells`, or `groupby` together with `group`.")
-    cells = cells if groupby is None else read_group(data, rna, groupby, group)
-    field = networks.field.of_cells(select_cells(cells, data, rna))
+    field = networks.field.of_cells(read_cells(data, rna, cells, groupby, group))
     weights, pairs = field.mean(), field.listed(min_weight)
     pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
     pairs = pairs[weights[pairs] != 0]

@@ -14,7 +14,9 @@ from grnscape._input.modality import Data, modality
 from grnscape._results.regulons import Regulons
 from grnscape.pl._canvas import DIVERGING, Feature, colour_bar, drawn, features_of, literal, panels
 from grnscape.pl._curves import along_pseudotime
-from grnscape.pl._maps import in_space, on_embedding
+from grnscape.pl._maps import IMAGE_ALPHA, in_space, on_embedding
+
+OUTLIERS = 0.005  # a few cells would otherwise leave all others pale
 
 
 def activity_heatmap(
@@ -75,6 +77,7 @@ def activity_embedding(
     *,
     basis: str = "umap",
     library_key: str | None = None,
+    shared_scale: bool = True,
     key: str = "regulons",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -91,6 +94,8 @@ def activity_embedding(
         An embedding in ``obsm``, with or without its ``X_``.
     library_key
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each TF its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -103,7 +108,11 @@ def activity_embedding(
     The Axes for one panel, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    return drawn(on_embedding(data, rna, _features(rna, tfs, key), basis=basis, ax=ax, library_key=library_key))
+    return drawn(
+        on_embedding(
+            data, rna, _features(rna, tfs, key), basis=basis, ax=ax, library_key=library_key, shared_scale=shared_scale
+        )
+    )
 
 
 def activity_spatial(
@@ -113,6 +122,8 @@ def activity_spatial(
     spatial_key: str = "spatial",
     library_key: str | None = None,
     dimensions: Sequence[int] | None = None,
+    alpha_img: float = IMAGE_ALPHA,
+    shared_scale: bool = True,
     key: str = "regulons",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -131,6 +142,10 @@ def activity_spatial(
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     dimensions
         Two or three columns of the positions. By default the two widest.
+    alpha_img
+        The opacity of the tissue image, from 0, which hides it, to 1.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each TF its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -144,7 +159,17 @@ def activity_spatial(
     """
     rna = modality(data, rna_mod)
     features = _features(rna, tfs, key)
-    axes = in_space(data, rna, features, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
+    axes = in_space(
+        data,
+        rna,
+        features,
+        spatial_key=spatial_key,
+        library_key=library_key,
+        dimensions=dimensions,
+        ax=ax,
+        alpha_img=alpha_img,
+        shared_scale=shared_scale,
+    )
     return drawn(axes)
 
 
@@ -187,4 +212,4 @@ def activity_pseudotime(
 
 
 def _features(rna: AnnData, tfs: str | Sequence[str], key: str) -> list[Feature]:
-    return features_of(Regulons(rna, key).choose(tfs), "activity")
+    return features_of(Regulons(rna, key).choose(tfs), "activity", signed=True, outliers=OUTLIERS)

@@ -22,6 +22,7 @@ from grnscape.pl._canvas import (
     drawn,
     palette,
     panels,
+    top_right,
 )
 
 GRAPHS = ("input", "refined", "sampled")
@@ -76,17 +77,17 @@ def adjacency(
     average = sparse.csr_array((1 / np.bincount(pixels)[pixels], (pixels, np.arange(len(genes)))))
     modules, starts, sizes = np.unique(fitted.modules[genes], return_index=True, return_counts=True)
 
-    axes, colours = panels(len(names), ax, size=(4.8, 4.0)), palette(len(fitted.names))
-    for panel, name in zip(axes, names, strict=True):
+    images = []
+    for name in names:
         if name == "sampled":
             graph = _sampled(fitted, genes, np.random.default_rng(rng))
         else:
             graph = (given if name == "input" else fitted.graph(key))[genes][:, genes]
-        image = (average @ graph @ average.T).toarray()
-        top = np.quantile(image[image > 0], 0.97) if image.any() else 1
-        shown = panel.imshow(image, cmap="Greys", norm=PowerNorm(0.5, 0, top), extent=(0, len(genes), len(genes), 0))
-        label = "edge probability" if name == "refined" else "edge density"
-        colour_bar(panel, shown, label).ax.locator_params("y", nbins=4)
+        images.append((average @ graph @ average.T).toarray())
+    norm = PowerNorm(0.5, 0, max((np.quantile(each[each > 0], 0.97) for each in images if each.any()), default=1))
+    axes, colours = panels(len(names), ax, size=(4 + 1 / max(len(names), 1), 4.0)), palette(len(fitted.names))
+    for panel, name, image in zip(axes, names, images, strict=True):
+        shown = panel.imshow(image, cmap="Greys", norm=norm, extent=(0, len(genes), len(genes), 0))
         for module, start, size in zip(modules, starts, sizes, strict=True):
             panel.add_patch(
                 Rectangle((start, start), size, size, fill=False, color=colours[module], clip_on=False, zorder=3)
@@ -95,6 +96,7 @@ def adjacency(
             axis.set_ticks(starts + sizes / 2, modules)
         panel.spines[:].set(visible=True, color=NEUTRAL)
         panel.set(title=f"{name} graph", xlabel="genes, by module", ylabel="genes, by module")
+    colour_bar(top_right(axes), shown, "edge density").ax.locator_params("y", nbins=4)
     return drawn(axes)
 
 
@@ -151,7 +153,7 @@ def factor_correlation(data: Data, *, key: str = "ggeraphf", rna_mod: str = "rna
 
 def _heatmap(values: np.ndarray, axis_label: str, label: str, ax: Axes | None, **style: Any) -> Axes:
     """Draw a factors × factors matrix, with its values where they fit."""
-    (ax,) = panels(1, ax, size=(5.0, 4.2))
+    (ax,) = panels(1, ax, size=(5.4, 4.2))
     image = ax.imshow(values, **style)
     colour_bar(ax, image, label)
     ax.spines[:].set_visible(False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -26,17 +26,19 @@ POSITIVE, NEGATIVE, NEUTRAL = "#b40426", "#3b4cc0", "#b0b0b0"
 
 
 class Feature(NamedTuple):
-    """A value for each cell. `signed` values are drawn around zero."""
+    """A value for each cell. `signed` values are drawn around zero, and `outliers` lie beyond the colour scale."""
 
     title: str
     values: np.ndarray
     label: str
     signed: bool = False
+    outliers: float = 0.0
+    """A share of the cells, at each end."""
 
 
-def features_of(table: pd.DataFrame, label: str) -> list[Feature]:
+def features_of(table: pd.DataFrame, label: str, **style: Any) -> list[Feature]:
     """Return the distinct columns of cells × features."""
-    return [Feature(str(title), column.to_numpy(), label) for title, column in dict(table.items()).items()]
+    return [Feature(str(title), column.to_numpy(), label, **style) for title, column in dict(table.items()).items()]
 
 
 def panels(
@@ -82,13 +84,19 @@ def size_in_points(ax: Axes) -> np.ndarray:
     return np.array(ax.bbox.size) * 72 / ax.figure.dpi
 
 
-def colour_bar(ax: Axes, colours: ScalarMappable, label: str, height: float = 0.8) -> Colorbar:
+def colour_bar(ax: Axes, colours: ScalarMappable, label: str, height: float = 0.8, **style: Any) -> Colorbar:
     """Add a colour bar that follows the height of what is drawn, however flat a fixed aspect makes it."""
     if figure_of([ax]).get_layout_engine() is None:  # nothing would make room for an inset
         flatness = ax.get_position().height / ax.get_position(original=True).height
-        return ax.figure.colorbar(colours, ax=ax, label=label, shrink=height * flatness)
+        return ax.figure.colorbar(colours, ax=ax, label=label, shrink=height * flatness, **style)
     width = 9 / size_in_points(ax)[0]
-    return ax.figure.colorbar(colours, cax=ax.inset_axes((1 + width, (1 - height) / 2, width, height)), label=label)
+    inset = ax.inset_axes((1 + width, (1 - height) / 2, width, height))
+    return ax.figure.colorbar(colours, cax=inset, label=label, **style)
+
+
+def top_right(axes: Sequence[Axes]) -> Axes:
+    """Return the panel that holds a legend or a colour bar for all of these: the last of their first row."""
+    return max(axes, key=lambda ax: ax.get_position(original=True).bounds[1::-1])
 
 
 def label_rows(ax: Axes, labels: Sequence[str], n_rows: int = 1) -> None:

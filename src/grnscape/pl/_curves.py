@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from grnscape._core.logs import logger
 from grnscape._input.design import read_labels, read_time
 from grnscape._input.modality import Data
-from grnscape.pl._canvas import NEUTRAL, Feature, group_colours, literal, panels
+from grnscape.pl._canvas import NEUTRAL, Feature, group_colours, literal, panels, top_right
 
 CURVE_POINTS = 200
 
@@ -47,7 +47,7 @@ def along_pseudotime(
         panel.set(title=literal(feature.title), xlabel=literal(pseudotime), ylabel=feature.label)
     if branch_key is not None:
         # Beside the first row: there it hides no cell, and matplotlib need not search among them for a place.
-        axes[0 if ax is not None else axes[0].get_gridspec().ncols - 1].legend(  # type: ignore[union-attr]
+        top_right(axes).legend(
             curves,
             list(map(literal, branches)),
             title=literal(branch_key),

@@ -16,7 +16,7 @@ from grnscape.pl._canvas import (
     has_arrow,
 )
 from grnscape.pl._curves import along_pseudotime
-from grnscape.pl._maps import in_space, on_embedding
+from grnscape.pl._maps import IMAGE_ALPHA, in_space, on_embedding
 
 
 def edge_pseudotime(
@@ -64,6 +64,8 @@ def edge_spatial(
     spatial_key: str | None = None,
     library_key: str | None = None,
     dimensions: Sequence[int] | None = None,
+    alpha_img: float = IMAGE_ALPHA,
+    shared_scale: bool = True,
     key: str = "cespgrn",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -82,6 +84,10 @@ def edge_spatial(
         An ``obs`` column of slides, each of which gets a panel. By default, the fit's.
     dimensions
         Which columns of the positions to draw: two, or three for a 3-D view. By default, the two widest.
+    alpha_img
+        The opacity of the tissue image, from 0, which hides it, to 1.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each edge its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -99,7 +105,17 @@ def edge_spatial(
         spatial_key or params.get("spatial_key", "spatial"),
         library_key or params.get("library_key"),
     )
-    axes = in_space(data, rna, weights, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
+    axes = in_space(
+        data,
+        rna,
+        weights,
+        spatial_key=spatial_key,
+        library_key=library_key,
+        dimensions=dimensions,
+        ax=ax,
+        alpha_img=alpha_img,
+        shared_scale=shared_scale,
+    )
     return drawn(axes)
 
 
@@ -109,6 +125,7 @@ def edge_embedding(
     *,
     basis: str = "umap",
     library_key: str | None = None,
+    shared_scale: bool = True,
     key: str = "cespgrn",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -125,6 +142,8 @@ def edge_embedding(
         An ``obsm`` entry, with or without its ``X_``.
     library_key
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each edge its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -137,7 +156,17 @@ def edge_embedding(
     The Axes for one edge, or the Figure for several.
     """
     rna = modality(data, rna_mod)
-    return drawn(on_embedding(data, rna, edge_weights(rna, edges, key), basis=basis, ax=ax, library_key=library_key))
+    return drawn(
+        on_embedding(
+            data,
+            rna,
+            edge_weights(rna, edges, key),
+            basis=basis,
+            ax=ax,
+            library_key=library_key,
+            shared_scale=shared_scale,
+        )
+    )
 
 
 def edge_weights(rna: AnnData, edges: Edges, key: str) -> list[Feature]:

@@ -18,7 +18,7 @@ from grnscape.pl._canvas import (
 )
 from grnscape.pl._curves import along_pseudotime
 from grnscape.pl._edges import edge_weights
-from grnscape.pl._maps import in_space, on_embedding
+from grnscape.pl._maps import IMAGE_ALPHA, in_space, on_embedding
 
 MAX_REGULATORS = 12
 
@@ -33,6 +33,7 @@ def edge_expression(
     library_key: str | None = None,
     dimensions: Sequence[int] | None = None,
     layer: str | None = None,
+    alpha_img: float = IMAGE_ALPHA,
     key: str = "cespgrn",
     rna_mod: str = "rna",
 ) -> Figure:
@@ -57,6 +58,8 @@ def edge_expression(
         In space, which two or three columns of the positions to draw. By default, the two widest.
     layer
         The expression to show, by default the fit's. Counts are log-normalised.
+    alpha_img
+        The opacity of the tissue image, from 0, which hides it, to 1.
     key
         The fit's `key_added`.
     rna_mod
@@ -76,7 +79,11 @@ def edge_expression(
             "spatial_key": params.get("spatial_key", "spatial"),
             "library_key": library_key or params.get("library_key"),
         }
-        return figure_of(in_space(data, rna, features, **place, dimensions=dimensions, ax=None, row_per_slide=True))
+        return figure_of(
+            in_space(
+                data, rna, features, **place, dimensions=dimensions, ax=None, alpha_img=alpha_img, row_per_slide=True
+            )
+        )
     if basis is not None:
         return figure_of(on_embedding(data, rna, features, basis=basis, ax=None))
     time = pseudotime or "dpt_pseudotime"

@@ -16,7 +16,7 @@ from grnscape.pl._canvas import (
 )
 from grnscape.pl._curves import along_pseudotime
 from grnscape.pl._genes import driver_note
-from grnscape.pl._maps import in_space, on_embedding
+from grnscape.pl._maps import IMAGE_ALPHA, in_space, on_embedding
 
 
 def factor_embedding(
@@ -25,6 +25,7 @@ def factor_embedding(
     *,
     basis: str = "umap",
     library_key: str | None = None,
+    shared_scale: bool = True,
     key: str = "ggeraphf",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -41,6 +42,8 @@ def factor_embedding(
         An embedding in ``obsm``, with or without its ``X_``.
     library_key
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each factor its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -54,7 +57,9 @@ def factor_embedding(
     """
     rna = modality(data, rna_mod)
     scores = _scores(Factors(rna, key), factors)
-    return drawn(on_embedding(data, rna, scores, basis=basis, ax=ax, library_key=library_key))
+    return drawn(
+        on_embedding(data, rna, scores, basis=basis, ax=ax, library_key=library_key, shared_scale=shared_scale)
+    )
 
 
 def factor_spatial(
@@ -64,6 +69,8 @@ def factor_spatial(
     spatial_key: str = "spatial",
     library_key: str | None = None,
     dimensions: Sequence[int] | None = None,
+    alpha_img: float = IMAGE_ALPHA,
+    shared_scale: bool = True,
     key: str = "ggeraphf",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -82,6 +89,10 @@ def factor_spatial(
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     dimensions
         Two or three columns of the positions. By default the two widest.
+    alpha_img
+        The opacity of the tissue image, from 0, which hides it, to 1.
+    shared_scale
+        Whether all panels have one colour scale and one bar. False gives each factor its own.
     key
         The fit's `key_added`.
     rna_mod
@@ -95,7 +106,17 @@ def factor_spatial(
     """
     rna = modality(data, rna_mod)
     scores = _scores(Factors(rna, key), factors)
-    axes = in_space(data, rna, scores, spatial_key=spatial_key, library_key=library_key, dimensions=dimensions, ax=ax)
+    axes = in_space(
+        data,
+        rna,
+        scores,
+        spatial_key=spatial_key,
+        library_key=library_key,
+        dimensions=dimensions,
+        ax=ax,
+        alpha_img=alpha_img,
+        shared_scale=shared_scale,
+    )
     return drawn(axes)
 
 

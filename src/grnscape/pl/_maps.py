@@ -1,41 +1,74 @@
 """Colouring cells on an embedding and in space, with a panel for each feature."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import Normalize
 from scipy.spatial import KDTree
 
 from grnscape._input.modality import Data, annotated, obs_groups, obsm_array
 from grnscape._input.space import libraries, library_columns, read_positions
-from grnscape.pl._canvas import DIVERGING, Feature, colour_bar, literal, panels, size_in_points
+from grnscape.pl._canvas import (
+    DIVERGING,
+    PANELS_PER_ROW,
+    Feature,
+    colour_bar,
+    literal,
+    panels,
+    size_in_points,
+    top_right,
+)
 
 MOST_DOTS = 30_000
 GRIDS = (400, 300, 220, 170)
 MOST_SPOTS = 1000
 MOST_COLUMNS = 6
+IMAGE_ALPHA = 0.3  # red dots vanish on H&E in full colour
 
 
 def on_embedding(
-    data: Data, rna: AnnData, features: list[Feature], *, basis: str, ax: Axes | None, library_key: str | None = None
+    data: Data,
+    rna: AnnData,
+    features: list[Feature],
+    *,
+    basis: str,
+    ax: Axes | None,
+    library_key: str | None = None,
+    shared_scale: bool = False,
 ) -> list[Axes]:
     """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``, or on slides."""
     name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *annotated(data, rna).obsm} or basis == "umap" else basis
     if name == "spatial" or library_key is not None:
-        return in_space(data, rna, features, spatial_key=name, library_key=library_key, dimensions=[0, 1], ax=ax)
+        return in_space(
+            data,
+            rna,
+            features,
+            spatial_key=name,
+            library_key=library_key,
+            dimensions=[0, 1],
+            ax=ax,
+            shared_scale=shared_scale,
+        )
     points = obsm_array(data, rna, name)[:, :2]
     if points.shape[1] < 2:
         raise ValueError(f"obsm[{name!r}] has one dimension, and a map needs two.")
-    axes, (cells, square) = panels(len(features), ax), _uncovered(points)
-    prefix = literal(name.removeprefix("X_").upper())
+    axes, (cells, square) = (
+        panels(len(features), ax, size=(_width(len(features), shared_scale), 3.4)),
+        _uncovered(points),
+    )
+    prefix, maps = literal(name.removeprefix("X_").upper()), []
     for panel, feature in zip(axes, features, strict=True):
         diameter = size_in_points(panel).min() * np.clip(0.8 / np.sqrt(len(points)), 2 * square, 0.03)
         panel.set(title=literal(feature.title), xlabel=f"{prefix}1", ylabel=f"{prefix}2", xticks=[], yticks=[])
-        _colour_cells(panel, points[cells], feature, cells, diameter)
+        maps.append((feature, panel, _dots(panel, points[cells], feature.values[cells], diameter)))
+    _colour(maps, shared_scale)
     return axes
 
 
@@ -48,9 +81,13 @@ def in_space(
     library_key: str | None,
     dimensions: Sequence[int] | None,
     ax: Axes | None,
+    alpha_img: float = IMAGE_ALPHA,
+    shared_scale: bool = False,
     row_per_slide: bool = False,
 ) -> list[Axes]:
     """Colour the cells at their positions, with a row for each feature and a column for each slide, or the reverse."""
+    if not 0 <= alpha_img <= 1:
+        raise ValueError(f"`alpha_img` runs from 0, which hides the image, to 1. Got {alpha_img!r}.")
     positions = _choose_dimensions(read_positions(data, rna, spatial_key, library_key), dimensions, spatial_key)
     solid = positions.shape[1] == 3
     if solid and ax is not None and ax.name != "3d":
@@ -70,16 +107,26 @@ def in_space(
     axes = panels(
         len(grid),
         ax,
-        size=(4.4, 3.2 if solid else 0.6 + 3.2 * np.clip(height / width, 0.45, 1.2)),
+        size=(_width(len(features), shared_scale), 3.2 if solid else 0.6 + 3.2 * np.clip(height / width, 0.45, 1.2)),
         columns=per_row if 1 < per_row < len(grid) and per_row <= MOST_COLUMNS else None,
         projection="3d" if solid else None,
     )
+    has_images, maps = alpha_img > 0 and not solid and spatial_key == "spatial", []
+    tissues = {slide: _tissue(data, rna, slide, cells) if has_images else None for slide, cells in slides.items()}
     for panel, (feature, slide) in zip(axes, grid, strict=True):
-        tissue = None if solid or spatial_key != "spatial" else _tissue(data, rna, slide, slides[slide])
-        _draw_slide(panel, positions[slides[slide]], feature, slides[slide], tissue)
+        cells = slides[slide]
+        maps.append(
+            (feature, panel, _draw_slide(panel, positions[cells], feature.values[cells], tissues[slide], alpha_img))
+        )
         place = f"{library_key} {slide}" if slide.isdigit() else slide
         panel.set_title(literal(f"{feature.title}, {place}" if place else feature.title))
+    _colour(maps, shared_scale)
     return axes
+
+
+def _width(n_features: int, shared_scale: bool) -> float:
+    """Return the inches for each panel, with its share of the colour bars."""
+    return 3.3 + 1.1 / (min(n_features, PANELS_PER_ROW) if shared_scale else 1)
 
 
 def _choose_dimensions(positions: np.ndarray, dimensions: Sequence[int] | None, spatial_key: str) -> np.ndarray:
@@ -129,9 +176,9 @@ def _tissue(data: Data, rna: AnnData, slide: str, cells: np.ndarray) -> tuple[np
 
 
 def _draw_slide(
-    ax: Axes, points: np.ndarray, feature: Feature, cells: np.ndarray, tissue: tuple[np.ndarray, float] | None
-) -> None:
-    """Draw dots that leave an image visible between them. Without one, a few spots touch and many merge.
+    ax: Axes, points: np.ndarray, values: np.ndarray, tissue: tuple[np.ndarray, float] | None, alpha_img: float
+) -> PathCollection:
+    """Draw dots that touch if they are few, and else merge.
 
     The y axis points down, as in an image, and as scanpy and squidpy draw it with or without one.
     """
@@ -143,26 +190,36 @@ def _draw_slide(
     ax.set_axis_off()
     if ax.name == "3d":
         ax.set_box_aspect(extent, zoom=1.2)  # type: ignore[arg-type, call-arg]
-        diameter = 1.4 * spacing * size_in_points(ax).min() / view.max()
-    else:
-        if tissue is not None:
-            ax.imshow(tissue[0], cmap="gray", alpha=0.6)
-        (left, low), (right, high) = centre - view / 2, centre + view / 2
-        ax.set(xlim=(left, right), ylim=(high, low), aspect="equal", anchor="N")
-        fill = 0.75 if tissue is not None else 1.0 if len(points) < MOST_SPOTS else 1.45
-        diameter = fill * spacing * (size_in_points(ax) / view).min()
-    _colour_cells(ax, points, feature, cells, diameter)
+        return _dots(ax, points, values, 1.4 * spacing * size_in_points(ax).min() / view.max())
+    if tissue is not None:
+        ax.imshow(tissue[0], cmap="gray", alpha=alpha_img)
+    (left, low), (right, high) = centre - view / 2, centre + view / 2
+    ax.set(xlim=(left, right), ylim=(high, low), aspect="equal", anchor="N")
+    fill = 1.0 if len(points) < MOST_SPOTS else 1.45 if tissue is None else 1.2
+    return _dots(ax, points, values, fill * spacing * (size_in_points(ax) / view).min())
 
 
-def _colour_cells(ax: Axes, points: np.ndarray, feature: Feature, cells: np.ndarray, diameter: float) -> None:
-    """Draw some cells on the colour scale of all, so that slides can be compared."""
-    low, high = float(feature.values.min()), float(feature.values.max())
-    top = max(-low, high) or 1.0
-    if 0 < low < high / 20:
-        low = 0.0
-    norm = Normalize(-top, top) if feature.signed else Normalize(low, high if high > low else low + 1)
-    style: dict = {"cmap": DIVERGING if feature.signed else "viridis", "norm": norm, "lw": 0, "rasterized": True}
-    if ax.name == "3d":
-        style |= {"depthshade": False, "clip_on": False}  # shading would change the colours' meaning
-    dots = ax.scatter(*points.T, **style, c=feature.values[cells], s=diameter**2)  # type: ignore[misc]
-    colour_bar(ax, dots, feature.label)
+def _dots(ax: Axes, points: np.ndarray, values: np.ndarray, diameter: float) -> PathCollection:
+    style: dict = {"depthshade": False, "clip_on": False} if ax.name == "3d" else {}  # shading would change the colours
+    return ax.scatter(*points.T, c=values, s=diameter**2, lw=0, rasterized=True, **style)  # type: ignore[misc]
+
+
+def _colour(maps: list[tuple[Feature, Axes, PathCollection]], shared_scale: bool) -> None:
+    """Give one scale and one bar to all slides of a feature or, with `shared_scale`, to all features of one kind."""
+    scales = defaultdict(list)
+    for each in maps:
+        scales[each[0].label if shared_scale else id(each[0])].append(each)
+    for members in scales.values():
+        features, axes, dots = zip(*members, strict=True)
+        kind, ends = features[0], [0, features[0].outliers, 1 - features[0].outliers, 1]
+        limits = np.array([np.quantile(feature.values, ends) for feature in features])
+        (least, low), (high, most) = limits[:, :2].min(axis=0), limits[:, 2:].max(axis=0)
+        if kind.signed:
+            high = max(-low, high) or max(-least, most) or 1.0
+        low = -high if kind.signed else 0.0 if 0 < low < high / 20 else low
+        norm = Normalize(low, high if high > low else low + 1)
+        setp(dots, cmap=DIVERGING if kind.signed else "viridis", norm=norm)
+        extend = ("neither", "min", "max", "both")[(least < low) + 2 * (most > high)]
+        bar = colour_bar(top_right(axes), dots[0], kind.label, extend=extend)
+        for each in dots:
+            each.colorbar = bar
