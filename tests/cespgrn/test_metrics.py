@@ -1,3 +1,5 @@
+import tracemalloc
+
 import anndata as ad
 import numpy as np
 import pytest
@@ -44,3 +46,16 @@ def test_each_form_of_truth_reads_alike():
     for name in ("static", "tensor", "table"):
         assert read_truth(adata, name, adata.var_names[1:], np.arange(2)).indices.tolist() == [2, 2]
         assert read_truth(adata, name, adata.var_names[1:], np.arange(2), directed=True).indices.tolist() == [6, 6]
+
+
+def test_a_truth_for_all_cells_is_not_held_for_each():
+    adata = gs.datasets.simulate_rewiring(2000, 10, n_tfs=3, n_background=140)
+    adata.varp["known"] = np.random.default_rng(0).random((150, 150)) < 0.3
+    gs.tl.regulons(adata, tfs="is_tf")
+    tracemalloc.start()
+    scores = gs.metrics.evaluate(adata, truth="known", key="regulons")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2000 * adata.varp["known"].sum()
+    assert scores["chance"] == pytest.approx(0.3, abs=0.06)
+    assert np.isnan(scores["tracking"])

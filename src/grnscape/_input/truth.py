@@ -36,7 +36,7 @@ def read_truth(
         if len(lost := genes.difference(names)):
             raise KeyError(f"varp[{name!r}] has lost the fitted genes {show(lost)}. Score the fit before subsetting.")
         network = sparse.coo_array(adata.varp[name])
-        states = sparse.coo_array(np.tile(network.data, (len(cells), 1)))
+        states = sparse.coo_array(network.data[None])
         source, target = genes.get_indexer(names)[np.array(network.coords)[:, states.col]]
     else:
         raise KeyError(f"No truth {name!r}: it must be in varp, or in obsm with its edges in uns or as genes × genes.")
@@ -46,4 +46,5 @@ def read_truth(
         states.row[kept],
         np.ravel_multi_index(tuple(ends if directed else np.sort(ends, axis=0)), (len(genes),) * 2),
     )
-    return sparse.csr_array((np.ones(kept.sum(), bool), places), shape=(len(cells), len(genes) ** 2))
+    truth = sparse.csr_array((np.ones(kept.sum(), bool), places), shape=(states.shape[0], len(genes) ** 2))
+    return truth if truth.shape[0] == len(cells) else truth[np.zeros(len(cells), int)]

@@ -117,6 +117,8 @@ def evaluate(
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
     few, many = (np.linspace(0, rna.n_obs - 1, min(n, rna.n_obs)).astype(int) for n in (n_cells, TRACKED_CELLS))
+    if truth not in rna.obsm:  # one truth for all cells, in which nothing switches
+        few, many = few[: 1 if networks.field.is_static else None], many[:1]
     n_genes, regulates = len(networks.genes), networks.is_tf | ~networks.is_tf.any()
     job = f"Scoring {len(few)} cells × {n_genes:,} genes"
     require_memory(12.0 * len(few) * n_genes * regulates.sum(), job, "Lower `n_cells`.")
@@ -130,10 +132,7 @@ def evaluate(
         directed=not networks.is_symmetric,
         names=names_in_result(rna, networks.result) if "gene_symbols" in networks.params else None,
     )
-    edges, true = (
-        networks.between(*np.divmod(pairs, n_genes)),
-        read(few)[:, pairs].toarray(),
-    )
+    edges, true = networks.between(*np.divmod(pairs, n_genes)), read(few)[:, pairs].toarray()
     weights, states = networks.weights(edges, few), read(many)[:, pairs]
     ever = np.unique(states.indices)
     return pd.Series(
