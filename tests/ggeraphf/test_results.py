@@ -79,6 +79,10 @@ def test_cell_plots_show_the_scores(fitted):
     depth = fitted.X.toarray().sum(axis=1, keepdims=True)
     levels = np.log1p(fitted[:, fitted.var["ggeraphf_module"] == 1].X.toarray() / depth * np.median(depth))
     np.testing.assert_allclose(gs.pl.module_scores(fitted, 1).collections[0].get_array(), levels.sum(axis=1), rtol=1e-5)
+    scaled = gs.pl.module_scores(fitted).axes[1].collections[0].get_array()
+    np.testing.assert_allclose(
+        scaled, (levels.sum(axis=1) - levels.sum(axis=1).min()) / np.ptp(levels.sum(axis=1)), atol=1e-5
+    )
     with pytest.raises(KeyError, match="0 to 2"):
         gs.pl.factor_embedding(fitted, 3)
 

@@ -87,17 +87,16 @@ class Field:
                 weights[rows, part] = mixing[rows] @ anchors
         return weights
 
-    def mean(self, *, absolute: bool = False) -> np.ndarray:
+    def mean(self, edges: np.ndarray | slice = slice(None), *, absolute: bool = False) -> np.ndarray:
         """Return each edge's mean weight over the cells, or the mean of its size."""
         shares = self._shares()
-        mean = shares @ (abs(self.anchors) if absolute else self.anchors)
+        mean = (shares @ (abs(self.anchors) if absolute else self.anchors))[edges]
         if self.broad is not None:
-            for shared, anchors in zip(self.broad.weights, groups(self.populations), strict=True):
+            for shared, anchors in zip(self.broad.weights[:, edges], groups(self.populations), strict=True):
                 if shares[anchors].any():
                     levels = self.broad.levels[anchors]
-                    mean += (np.abs(shared) if absolute else shared) * ((levels.T * shares[anchors]) @ levels)[
-                        self.source, self.target
-                    ]
+                    together = ((levels.T * shares[anchors]) @ levels)[self.source[edges], self.target[edges]]
+                    mean += (np.abs(shared) if absolute else shared) * together
         return mean
 
     def qvalues(self) -> np.ndarray | None:

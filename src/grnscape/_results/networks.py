@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -56,6 +57,7 @@ class Networks:
             raise ValueError("The data has no cells.")
         self.tool, self.params, self.label = result["tool"], result["params"], WEIGHTS[result["tool"]]
         self.result, self.is_symmetric = result, self.tool in ("cespgrn", "ggeraphf")
+        self.is_shared = self.tool in ("regulons", "ggeraphf")  # by all cells, whatever the data
         self.genes, self.is_tf, self.field = (_refined if self.tool == "ggeraphf" else _stored)(adata, key, result)
 
     def assay(self, adata: AnnData, layer: str | None = None) -> Assay:
@@ -67,7 +69,7 @@ class Networks:
 
     def warn_if_shared(self) -> None:
         """Warn, before groups of cells are compared, if the method gives them all one network."""
-        if self.tool in ("regulons", "ggeraphf"):
+        if self.is_shared:
             logger.warning(
                 "All cells share the network of `tl.%s`, so groups cannot differ. `tl.drivers` ranks TFs for each "
                 "group, and `tl.cespgrn` fits a network for each cell.",
@@ -99,7 +101,11 @@ class Networks:
 
     def between(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
         """Return the edge that joins each pair of genes, given as positions, or −1."""
-        return self.as_matrix(np.arange(1, len(self.field.source) + 1))[one, other] - 1 if len(one) else one
+        return self._numbers[one, other] - 1 if len(one) else one
+
+    @cached_property
+    def _numbers(self) -> sparse.csr_array:
+        return self.as_matrix(np.arange(1, len(self.field.source) + 1))
 
     def as_matrix(self, values: np.ndarray) -> sparse.csr_array:
         """Return sources × targets, from a value for each edge."""

@@ -77,7 +77,8 @@ def edges(
     Returns
     -------
     Weights in ``X``; ``source``, ``target`` and ``directed`` in ``var``; and copies of the cells' ``obs``,
-    dense ``obsm``, colours and images.
+    dense ``obsm``, colours and images. Where the method gives all cells one network, ``X`` is one read-only row,
+    repeated.
     """
     rna = modality(data, rna_mod)
     networks, rows = Networks(rna, key), select_cells(cells, data, rna)
@@ -86,9 +87,11 @@ def edges(
     else:
         pairs, asked = networks.find(edges)
         var = networks.name(pairs).mask(pd.Series(pairs < 0), asked.assign(directed=False), axis=0)
-    return with_cells_of(
-        data, rna, networks.weights(pairs, rows), var.set_axis(make_index_unique(edge_labels(var))), rows
-    )
+    if networks.is_shared:
+        weights = np.broadcast_to(networks.weights(pairs, rows[:1]), (len(rows), len(pairs)))
+    else:
+        weights = networks.weights(pairs, rows)
+    return with_cells_of(data, rna, weights, var.set_axis(make_index_unique(edge_labels(var))), rows)
 
 
 def network(
@@ -129,10 +132,11 @@ def network(
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
     field = networks.field.of_cells(read_cells(data, rna, cells, groupby, group))
-    weights, pairs = field.mean(), field.listed(min_weight)
-    pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
-    pairs = pairs[weights[pairs] != 0]
-    table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+    weights = field.mean(pairs := field.listed(min_weight))
+    order = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
+    table = networks.name(pairs := pairs[order]).assign(weight=weights[order])[
+        ["source", "target", "weight", "directed"]
+    ]
     if (qvalues := field.qvalues()) is not None:
         table["qvalue"] = qvalues[pairs]
     for name in networks.result:

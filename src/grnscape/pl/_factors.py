@@ -165,6 +165,7 @@ def module_scores(
     basis: str = "umap",
     library_key: str | None = None,
     layer: str | None = None,
+    shared_scale: bool = True,
     key: str = "ggeraphf",
     rna_mod: str = "rna",
     ax: Axes | None = None,
@@ -183,6 +184,8 @@ def module_scores(
         An ``obs`` column that names each cell's slide. Each slide gets its own panel.
     layer
         Layer to sum, log-normalised if it holds counts. By default the one that was fitted.
+    shared_scale
+        Whether several modules share one colour bar, each scaled from 0 to 1. False shows their sums.
     key
         The fit's `key_added`.
     rna_mod
@@ -201,8 +204,13 @@ def module_scores(
     genes = np.flatnonzero(members.any(axis=1))
     levels = fitted.levels(fitted.genes[genes], layer)
     sums = pd.DataFrame(levels @ members[genes].astype(np.float32), columns=names.str.replace("factor", "module"))
-    features = features_of(sums, "summed expression")
-    return drawn(on_embedding(data, rna, features, basis=basis, ax=ax, library_key=library_key))
+    label = "summed expression"
+    if shared_scale and len(names) > 1:
+        sums, label = (sums - sums.min()) / (sums.max() - sums.min()).replace(0, 1), f"{label}, scaled by module"
+    features = features_of(sums, label)
+    return drawn(
+        on_embedding(data, rna, features, basis=basis, ax=ax, library_key=library_key, shared_scale=shared_scale)
+    )
 
 
 def _scores(fitted: Factors, factors: FactorChoice) -> list[Feature]:

@@ -10,6 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -183,7 +184,7 @@ def _choose(
     if genes is not None:
         focus = select(genes, pd.DataFrame(index=networks.genes), "genes")
         edges = edges[focus[networks.field.source[edges]] | focus[networks.field.target[edges]]]
-    means = np.array([field.mean()[edges] for field in fields])
+    means = np.array([field.mean(edges) for field in fields])
     weights = means * [np.isin(edges, own) for own in listed]
     if not weights.any():
         raise ValueError("These cells have no edges to draw. `min_weight=0` takes in those that may be noise.")
@@ -213,6 +214,7 @@ def _draw(networks: Networks, drawing: Drawing, ax: Axes | None) -> list[Axes]:
     routes = route_edges(ends, centres, halves, frame)
     top, is_signed = np.abs(weights).max(), networks.tool != "ggeraphf"
     colours = ScalarMappable(Normalize(-top * is_signed, top), SIGNED if is_signed else UNSIGNED)
+    bar = _explain(top_right(axes), colours, networks.label, bool(is_tf.any()), bool(is_alike.any()))
     scale = 1.0 if ax is None else min(1.0, 0.9 * (size_in_points(ax) / (frame + 2 * MARGIN)).min())
 
     for panel, title, own in zip(axes, drawing.titles, weights, strict=True):
@@ -225,7 +227,7 @@ def _draw(networks: Networks, drawing: Drawing, ax: Axes | None) -> list[Axes]:
         values, thickness = np.ma.array(own, mask=is_alike)[shown], 0.9 + 2.1 * np.abs(own[shown]) / top
         _draw_edges(panel, lines, values, thickness, colours)
         _draw_genes(panel, names, centres, is_tf, np.isin(range(len(names)), ends[shown]), NAME_SIZE * scale)
-    _explain(top_right(axes), colours, networks.label, bool(is_tf.any()), bool(is_alike.any()))
+        panel.collections[0].colorbar = bar
     return axes
 
 
@@ -251,8 +253,8 @@ def _draw_genes(
         ax.annotate(literal(name), tuple(centre), in_layout=False, **style)
 
 
-def _explain(ax: Axes, colours: ScalarMappable, label: str, has_tfs: bool, has_alike: bool) -> None:
-    ax.collections[0].colorbar = colour_bar(ax, colours, label, height=0.4)
+def _explain(ax: Axes, colours: ScalarMappable, label: str, has_tfs: bool, has_alike: bool) -> Colorbar:
     keys = [Patch(facecolor=TF_COLOUR, edgecolor="grey", lw=0.5, label="TF")] * has_tfs
     if handles := [*keys, *[Line2D([], [], color=NEUTRAL, lw=2, label="alike")] * has_alike]:
         ax.legend(handles=handles, loc="upper left", bbox_to_anchor=(1, 0.25), frameon=False, handlelength=1.2)
+    return colour_bar(ax, colours, label, height=0.4)

@@ -29,6 +29,7 @@ from grnscape.pl._canvas import (
 MOST_DOTS = 30_000
 GRIDS = (400, 300, 220, 170)
 MOST_SPOTS = 1000
+MOST_ROUND = 10_000  # so many are tiny, and octagons are quicker to draw
 MOST_COLUMNS = 6
 IMAGE_ALPHA = 0.3  # red dots vanish on H&E in full colour
 
@@ -201,6 +202,7 @@ def _draw_slide(
 
 def _dots(ax: Axes, points: np.ndarray, values: np.ndarray, diameter: float) -> PathCollection:
     style: dict = {"depthshade": False, "clip_on": False} if ax.name == "3d" else {}  # shading would change the colours
+    style["marker"] = "o" if len(points) < MOST_ROUND else "8"
     return ax.scatter(*points.T, c=values, s=diameter**2, lw=0, rasterized=True, **style)  # type: ignore[misc]
 
 

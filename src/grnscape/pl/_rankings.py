@@ -14,7 +14,7 @@ from grnscape._results.hubs import Hubs
 from grnscape.get._hubs import variable_edges
 from grnscape.pl._canvas import NEUTRAL, drawn, edge_names, group_colours, has_arrow, label_rows, literal, panels
 
-VIOLIN_POINTS = 1000
+VIOLIN_POINTS = 500
 MEASURE_LABELS = {"strength": "total absolute weight", "n_targets": "number of targets"}
 
 
@@ -126,7 +126,7 @@ def _violins(ax: Axes, values: np.ndarray, labels: list[str], colour: str) -> No
     """Draw a violin for each column, from evenly spaced quantiles if there are many cells, with a dot at its mean."""
     rows, shown = np.arange(values.shape[1]), np.linspace(0, len(values) - 1, min(len(values), VIOLIN_POINTS))
     quantiles = np.sort(values, axis=0)[shown.round().astype(int)].astype(np.float64)
-    violins = ax.violinplot(quantiles, rows, orientation="horizontal", widths=0.85, showextrema=False)
+    violins = ax.violinplot(quantiles, rows, orientation="horizontal", widths=0.85, points=50, showextrema=False)
     setp(violins["bodies"], facecolor=colour, alpha=0.8)
     ax.scatter(values.mean(axis=0, dtype=np.float64), rows, s=8, color="black", zorder=3)
     label_rows(ax, labels)
