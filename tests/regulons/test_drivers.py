@@ -78,8 +78,24 @@ def test_plots_show_what_the_getters_give(fitted):
     np.testing.assert_allclose(bars, gs.get.drivers(adata, group="a")["score"])
     bars = gs.pl.regulon(adata, "tf1", n_genes=5).containers[0].datavalues
     np.testing.assert_allclose(bars, gs.get.regulons(adata, n_genes=5).query("source == 'tf1'")["weight"])
-    np.testing.assert_allclose(gs.pl.activity_spatial(adata, "tf2").collections[0].get_array(), cells["tf2"])
+    [dots] = gs.pl.activity_spatial(adata, "tf2").collections
+    np.testing.assert_allclose(dots.get_array(), cells["tf2"])
+    assert dots.norm(0) == 0.5
+    assert 0 < (cells["tf2"].abs() > dots.norm.vmax).mean() < 0.011
     heat = gs.pl.activity_heatmap(adata, "type", n_tfs=1)
     assert (heat.get_xticklabels()[0].get_text(), heat.images[0].get_array()[0, 0]) == ("tf0", 1)
     with pytest.raises(ValueError, match="has no regulon"):
         gs.pl.regulon(adata, "idle")
+
+
+def test_a_number_is_not_taken_for_groups(fitted):
+    with pytest.raises(ValueError, match="`along`"):
+        ranked(fitted, "time")
+
+
+def test_groups_are_not_compared_in_silence_on_a_network_that_they_share(fitted, caplog):
+    adata = gs.tl.hubs(fitted, key="regulons", groupby="type", copy=True)
+    assert "`tl.drivers`" in caplog.text
+    edges = gs.get.variable_edges(adata, key="regulons", group="a", n_edges=3)
+    assert not edges["variance"].any()
+    assert edges["target"].tolist() == gs.get.network(adata, key="regulons")["target"][:3].tolist()

@@ -6,7 +6,7 @@ from anndata import AnnData
 from anndata.utils import make_index_unique
 
 from grnscape._core.memory import require_memory
-from grnscape._input.design import read_group
+from grnscape._input.design import read_cells
 from grnscape._input.modality import Data, modality, with_cells_of
 from grnscape._input.names import Selection, select_cells
 from grnscape._results.networks import Edges, Networks, edge_labels
@@ -77,7 +77,8 @@ def edges(
     Returns
     -------
     Weights in ``X``; ``source``, ``target`` and ``directed`` in ``var``; and copies of the cells' ``obs``,
-    dense ``obsm``, colours and images.
+    dense ``obsm``, colours and images. Where the method gives all cells one network, ``X`` is one read-only row,
+    repeated.
     """
     rna = modality(data, rna_mod)
     networks, rows = Networks(rna, key), select_cells(cells, data, rna)
@@ -86,9 +87,11 @@ def edges(
     else:
         pairs, asked = networks.find(edges)
         var = networks.name(pairs).mask(pd.Series(pairs < 0), asked.assign(directed=False), axis=0)
-    return with_cells_of(
-        data, rna, networks.weights(pairs, rows), var.set_axis(make_index_unique(edge_labels(var))), rows
-    )
+    if networks.is_shared:
+        weights = np.broadcast_to(networks.weights(pairs, rows[:1]), (len(rows), len(pairs)))
+    else:
+        weights = networks.weights(pairs, rows)
+    return with_cells_of(data, rna, weights, var.set_axis(make_index_unique(edge_labels(var))), rows)
 
 
 def network(
@@ -128,14 +131,12 @@ def network(
     """
     rna = modality(data, rna_mod)
     networks = Networks(rna, key)
-    if (groupby is None) != (group is None) or (groupby is not None and cells is not None):
-        raise ValueError("Give either `cells`, or `groupby` together with `group`.")
-    cells = cells if groupby is None else read_group(data, rna, groupby, group)
-    field = networks.field.of_cells(select_cells(cells, data, rna))
-    weights, pairs = field.mean(), field.listed(min_weight)
-    pairs = pairs[np.argsort(-np.abs(weights[pairs]), kind="stable")]
-    pairs = pairs[weights[pairs] != 0]
-    table = networks.name(pairs).assign(weight=weights[pairs])[["source", "target", "weight", "directed"]]
+    field = networks.field.of_cells(read_cells(data, rna, cells, groupby, group))
+    weights = field.mean(pairs := field.listed(min_weight))
+    order = np.argsort(-np.abs(weights), kind="stable")[: np.count_nonzero(weights)]
+    table = networks.name(pairs := pairs[order]).assign(weight=weights[order])[
+        ["source", "target", "weight", "directed"]
+    ]
     if (qvalues := field.qvalues()) is not None:
         table["qvalue"] = qvalues[pairs]
     for name in networks.result:
