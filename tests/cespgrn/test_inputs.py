@@ -82,7 +82,7 @@ def test_scaled_values_work_on_ranks_unless_zeros_matter(small, fit, expected):
 def test_residuals_of_sparse_counts_are_refused():
     sc = pytest.importorskip("scanpy")
     adata = gs.datasets.simulate_rewiring(200, 12, n_tfs=3, n_background=20, mean_count=1)
-    sc.pp.calculate_qc_metrics(adata, percent_top=None, inplace=True)
+    sc.pp.calculate_qc_metrics(adata, percent_top=None, out=False)
     sc.pp.log1p(adata)
     sc.pp.regress_out(adata, "total_counts")
     refused(adata, ValueError, "regress_out.*layer")

@@ -218,7 +218,7 @@ def _sorted(table):
         table["genes"] = [" ".join(sorted(genes)) for genes in table["genes"]]
     if "source" in table or "n_targets" in table or "is_perturbed" in table:
         table = table[sorted(table)]
-    return table.sort_values(list(table.select_dtypes(object)) or list(table)[:2]).reset_index(drop=True)
+    return table.sort_values(list(table.select_dtypes([object, "str"])) or list(table)[:2]).reset_index(drop=True)
 
 
 def contents(data):
@@ -231,7 +231,7 @@ def contents(data):
 
 def _leaves(value):
     if isinstance(value, dict):
-        value = [*map(list, sorted(value.items(), key=lambda item: str(item[0])))]  # in anndata 0.13, X is layer None
+        value = [*map(list, sorted(value.items(), key=lambda item: str(item[0])))]  # X is layer None
     if isinstance(value, pd.DataFrame):
         value = [value.index.tolist(), *([name, column.to_numpy()] for name, column in value.items())]
     if sparse.issparse(value):

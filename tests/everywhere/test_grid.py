@@ -13,7 +13,7 @@ from everywhere.calls import CALLS, GENES, TOOLS, analysed, assert_same, call, c
 import grnscape as gs
 from grnscape.datasets._paired import join_modalities
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata", "ignore:.*not unique:UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:.*not unique:UserWarning")
 
 ON_ARRAYS = {"metrics.average_precision", "metrics.early_precision", "metrics.tracking"}
 LOCI = "get.triplets, pl.locus"

@@ -12,8 +12,6 @@ from grnscape._io.motifs import read_motifs
 from grnscape._methods.linking import scan
 from grnscape._results.links import read_links
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
-
 
 def linked(mdata):
     gs.pp.link_peaks(mdata, mdata["atac"].uns["tss"])

@@ -8,8 +8,6 @@ import grnscape as gs
 from grnscape._results.links import read_links
 from grnscape.datasets._paired import join_modalities
 
-pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning:mudata")
-
 TF, GENE = "Su(H)", "NK/T-1"
 PEAKS = ["chr1:0-10", "chr1:10-20", "chr1:20-30", "chr2:0-10"]
 

@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol
 
 import joblib
 
@@ -18,19 +18,16 @@ from grnscape._core.blas import one_blas_thread
 from grnscape._core.checks import require_extra
 from grnscape._core.logs import progress
 
-Task = TypeVar("Task")
-Yielded = TypeVar("Yielded", covariant=True)
-Result = TypeVar("Result")
-Mapper: TypeAlias = Callable[[Callable, Iterable], Iterable]
+type Mapper = Callable[[Callable, Iterable], Iterable]
 
 _worker = threading.local()
 
 
-class Tasks(Protocol[Yielded]):
+class Tasks[Task](Protocol):
     """A known number of tasks, each of which may be read only when it is due."""
 
     def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[Yielded]: ...
+    def __iter__(self) -> Iterator[Task]: ...
 
 
 def count_workers(n_jobs: int | None) -> int:
@@ -53,7 +50,7 @@ def threads(n_workers: int) -> Iterator[Mapper]:
         yield pool.map if n_workers > 1 else map
 
 
-def run_tasks(
+def run_tasks[Task, Result](
     function: Callable[[Task], Result], tasks: Tasks[Task], *, n_jobs: int | None, label: str
 ) -> Iterator[Result]:
     """Yield ``function(task)`` in order, computed on threads.
@@ -66,7 +63,7 @@ def run_tasks(
         yield from _in_order(lambda task: pool.submit(function, task), tasks, 2 * workers, label)
 
 
-def run_on_cluster(
+def run_on_cluster[Task, Result](
     function: Callable[[Task], Result], tasks: Tasks[Task], *, client: Any, label: str
 ) -> Iterator[Result]:
     """Yield ``function(task)`` in order, computed by a dask client. The function travels to each worker once."""
@@ -101,7 +98,7 @@ def _pool(n_workers: int) -> Iterator[ThreadPoolExecutor]:
             pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _in_order(submit: Callable[[Task], Future], tasks: Tasks[Task], ahead: int, label: str) -> Iterator[Any]:
+def _in_order[Task](submit: Callable[[Task], Future], tasks: Tasks[Task], ahead: int, label: str) -> Iterator[Any]:
     futures, pending = map(submit, tasks), deque[Future]()
     with progress(label, len(tasks)) as step:
         try:

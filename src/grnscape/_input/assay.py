@@ -93,7 +93,7 @@ class Assay:
             obs=self.rna.obs[[]], var=self.var.set_axis(self.ids if by_id else self.names), uns={**self.rna.uns}
         )
 
-    def others(self) -> Iterator["Assay"]:
+    def others(self) -> Iterator[Assay]:
         """Yield the data's other matrices."""
         layers = [*layer_names(self.rna), *([] if self.rna.X is None else [None])]
         choices = [(layer, False) for layer in layers] + [(None, True)] * (self.rna.raw is not None)

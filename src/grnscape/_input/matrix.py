@@ -18,7 +18,7 @@ def matrix_name(layer: str | None, use_raw: bool = False) -> str:
 
 
 def layer_names(adata: AnnData) -> list[str]:
-    """Return the layers other than X, which anndata 0.13 lists as None."""
+    """Return the layers other than X, which anndata lists as None."""
     return [name for name in adata.layers if name is not None]
 
 

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from copy import deepcopy
-from typing import TYPE_CHECKING, Any, TypeAlias, Union
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from mudata import MuData
     from spatialdata import SpatialData
 
-Data: TypeAlias = Union[AnnData, "MuData", "SpatialData"]
+type Data = AnnData | MuData | SpatialData
 
 
 def modality(data: Data, name: str, argument: str = "rna_mod") -> AnnData:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from grnscape._input.modality import Data, annotated
 from grnscape._io.files import is_file
 from grnscape._io.tables import read_names
 
-Selection: TypeAlias = str | os.PathLike | Iterable[str] | Iterable[bool]
+type Selection = str | os.PathLike | Iterable[str] | Iterable[bool]
 
 CASE_MISMATCH = 5  # another case matching this many times more genes means another species' spelling
 

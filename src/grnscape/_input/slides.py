@@ -100,7 +100,7 @@ class _Neighbours:
         """Whether many cells of some label lie next to a cell of another."""
         own, sizes = codes[self.cells], np.bincount(codes[self.cells])
         strangers = np.bincount(own, codes[self.others[:, 0]] != own)
-        return bool((strangers > MIXED * sizes)[sizes >= min(SMALLEST_SLIDE, sizes.max())].any())
+        return bool((strangers > MIXED * sizes)[sizes >= np.minimum(SMALLEST_SLIDE, sizes.max())].any())
 
     def keep_apart(self, codes: np.ndarray) -> bool:
         """Whether cells of different labels come close far less often than points thrown at random would."""

@@ -26,8 +26,8 @@ def write_graphml(file: BinaryIO, nodes: pd.DataFrame, edges: pd.DataFrame, *, d
             for name, dtype in table.dtypes.items()
         ),
         f'<graph edgedefault="{"directed" if directed else "undirected"}">',
-        *map("<node id={}>{}</node>".format, ids.values(), _attributes(nodes)),
-        *map("<edge source={0[0]} target={0[1]}>{1}</edge>".format, ends, _attributes(tables["edge"])),
+        *map("<node id={}>{}</node>".format, ids.values(), _attributes(nodes), strict=True),
+        *map("<edge source={0[0]} target={0[1]}>{1}</edge>".format, ends, _attributes(tables["edge"]), strict=True),
         "</graph>\n</graphml>\n",
     ]
     file.write("\n".join(lines).encode())

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeAlias
 
 import pandas as pd
 
 from grnscape._io.tables.columns import GENE, TF, Table, find, load_table
 from grnscape._io.tables.values import as_text
 
-MotifNames: TypeAlias = Table | Mapping[str, str]
+type MotifNames = Table | Mapping[str, str]
 
 DECORATIONS = [
     r"[._]?\bMA\d{4}\.\d+[._]?|\(var\.\d+\)",  # JASPAR

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import Bio.motifs
 import numpy as np
@@ -14,7 +14,7 @@ from grnscape._core.checks import require_extra
 from grnscape._io.files import open_text
 from grnscape._io.motif_names import name_and_tfs
 
-Motifs: TypeAlias = str | os.PathLike | Iterable[str | os.PathLike]
+type Motifs = str | os.PathLike | Iterable[str | os.PathLike]
 
 BASES = "ACGT"
 RELEASE = re.compile(r"JASPAR\d{4}")

@@ -18,7 +18,7 @@ class Cluster:
     """Some cells, and the two halves that they divide into if any."""
 
     rows: np.ndarray
-    halves: tuple["Cluster", ...] = ()
+    halves: tuple[Cluster, ...] = ()
     gap: bool = False
     """Whether the halves are kinds of their own, rather than parts of a continuum."""
 
@@ -26,7 +26,7 @@ class Cluster:
         """Return the rows of each cluster that is not divided."""
         return [rows for half in self.halves for rows in half.leaves()] or [self.rows]
 
-    def among(self, rows: np.ndarray) -> "Cluster":
+    def among(self, rows: np.ndarray) -> Cluster:
         """Return the same clusters with only some of the cells."""
         halves = [half for half in (half.among(rows) for half in self.halves) if len(half.rows)]
         if len(halves) == 1:
@@ -119,7 +119,7 @@ def _differ(scores: np.ndarray, depth: np.ndarray, side: np.ndarray) -> bool:
     scores -= scores.mean(axis=0)
     condition_out(scores, depth)
     shares = np.sort(_explained(scores, side))[:-2]
-    noise = noise_edge((scores.std(axis=0) > 1e-3).sum(), len(scores))
+    noise = noise_edge(int((scores.std(axis=0) > 1e-3).sum()), len(scores))
     return bool(shares.sum() > tuning.NOISE_MARGIN * GAUSSIAN_SHARE * noise)
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from functools import cached_property
 from numbers import Integral
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from grnscape._input.assay import Assay, names_in_result
 from grnscape._input.expression import expression_levels
 from grnscape._results.slots import GgeraphfSlots, is_result, stored_result
 
-FactorChoice: TypeAlias = int | str | Iterable[int | str] | None
+type FactorChoice = int | str | Iterable[int | str] | None
 
 
 def holds_factors(adata: AnnData, key: str) -> bool:

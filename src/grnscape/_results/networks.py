@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterable
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from grnscape._results.factors import Factors
 from grnscape._results.field import Broad, Confidence, Field
 from grnscape._results.slots import FORMAT_VERSION, Slots, stored_result
 
-Edges: TypeAlias = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
+type Edges = tuple[str, str] | Iterable[tuple[str, str]] | pd.DataFrame
 
 # Each tool that leaves a network, and what its weights are. Those of the first two hold both ways.
 WEIGHTS = {"cespgrn": "partial correlation", "ggeraphf": "edge probability", "regulons": "weight", "dynamics": "effect"}

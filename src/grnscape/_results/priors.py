@@ -1,6 +1,6 @@
 """What is known beforehand: a table of edges, an earlier result, or a MuData's links."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import pandas as pd
 from anndata import AnnData
@@ -12,7 +12,7 @@ from grnscape._io.tables import Table, read_edges
 from grnscape._results.regulons import regulon_table
 from grnscape._results.slots import missing_result, results_of
 
-PriorSource: TypeAlias = Literal["auto"] | Table | None
+type PriorSource = Literal["auto"] | Table | None
 
 
 def is_auto(prior: PriorSource) -> bool:

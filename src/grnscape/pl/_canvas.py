@@ -113,7 +113,7 @@ def literal(text: object) -> str:
 def edge_names(table: pd.DataFrame, arrows: np.ndarray | bool = False) -> list[str]:
     """Join each edge's genes by an arrow, or by a dash that cannot be taken for the hyphen in a name such as HLA-A."""
     joints = np.where(np.broadcast_to(arrows, len(table)), "→", "–")
-    return list(map("{}{}{}".format, table["source"], joints, table["target"]))
+    return list(map("{}{}{}".format, table["source"], joints, table["target"], strict=True))
 
 
 def has_arrow(networks: Networks, edges: np.ndarray) -> np.ndarray:
@@ -141,4 +141,4 @@ def group_colours(data: Data, rna: AnnData, column: str) -> dict[str, str]:
     """Return the colour that scanpy gave each group of a column, or would give it, by the group's name as text."""
     groups = pd.Categorical(obs_column(data, rna, column)).categories
     stored = (rna if column in rna.obs else data).uns.get(f"{column}_colors", [])
-    return dict(zip(map(str, groups), stored if len(stored) >= len(groups) else palette(len(groups)), strict=False))
+    return dict(zip(map(str, groups), stored if len(stored) >= len(groups) else palette(len(groups)), strict=True))

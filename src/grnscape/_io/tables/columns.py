@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 import pandas as pd
 
@@ -14,8 +13,8 @@ from grnscape._io.files import open_bytes
 from grnscape._io.tables.text import TITLE_ROWS, parse, read_text
 from grnscape._io.tables.values import as_text
 
-Table: TypeAlias = pd.DataFrame | str | os.PathLike
-Layout: TypeAlias = Mapping[str, str]  # each column's name, and its `plain` headers with the preferred first
+type Table = pd.DataFrame | str | os.PathLike
+type Layout = Mapping[str, str]  # each column's name, and its `plain` headers with the preferred first
 
 # Headers that several kinds of table share
 GENE = "gene genename symbol genesymbol externalgenename hgncsymbol mgisymbol geneshortname"

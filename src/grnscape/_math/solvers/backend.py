@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from grnscape._core.checks import require_choice, require_extra
-from grnscape._core.tasks import Result, Task, Tasks, count_workers, require_client, run_on_cluster, run_tasks
+from grnscape._core.tasks import Tasks, count_workers, require_client, run_on_cluster, run_tasks
 from grnscape._math.solvers.engine import Engine
 
 SOLVERS = ("auto", "descent", "admm")
@@ -35,7 +35,7 @@ class Backend:
 
         return cls(n_jobs, TorchEngine(device), client)
 
-    def run(self, function: Callable[[Task], Result], tasks: Tasks[Task], label: str) -> Iterator[Result]:
+    def run[Task, Result](self, function: Callable[[Task], Result], tasks: Tasks[Task], label: str) -> Iterator[Result]:
         """Yield ``function(task)`` in order. `function` changes nothing, as it may run on another machine."""
         if self.client is None or len(tasks) == 1:
             return run_tasks(function, tasks, n_jobs=self.engine.count_threads(self.n_jobs), label=label)

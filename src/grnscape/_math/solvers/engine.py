@@ -1,7 +1,7 @@
 """The heavy steps of a fit, on the CPU. `torch_engine` has the same for a GPU."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from grnscape._math.solvers import linear
 from grnscape._math.solvers.descent import Solver
 from grnscape._math.solvers.kendall import copula_correlation, kendall_tau
 
-Array: TypeAlias = Any  # an engine's own kind of array, which stays on its device from one step to the next
-Solve: TypeAlias = Callable[[Array, Array, Array], tuple[Array, bool]]
+type Array = Any  # an engine's own kind of array, which stays on its device from one step to the next
+type Solve = Callable[[Array, Array, Array], tuple[Array, bool]]
 
 MAX_ANCHORS_PER_TASK = 64
 

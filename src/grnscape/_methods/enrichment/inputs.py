@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +10,7 @@ from grnscape._core.logs import logger
 from grnscape._input.names import is_same_spelling, match_names
 from grnscape._io.gene_sets import read_gmt
 
-GeneSets: TypeAlias = str | os.PathLike | Mapping[str, Iterable[str]] | pd.DataFrame
+type GeneSets = str | os.PathLike | Mapping[str, Iterable[str]] | pd.DataFrame
 
 LAYOUTS = (("source", "target"), ("geneset", "genesymbol"))  # decoupler's tables
 

@@ -60,7 +60,7 @@ class Graph:
         """Σθ in each block over a gene's possible partners: regulators for a target (row 0), all for a regulator."""
         return np.stack([self.propensities * self.regulators, self.propensities]) @ memberships
 
-    def tally(self, memberships: np.ndarray) -> "Tally":
+    def tally(self, memberships: np.ndarray) -> Tally:
         """Count the edges and the observed pairs between every two blocks."""
         weighted = self.propensities[:, None] * memberships
         regulators, everyone = self._totals(memberships)

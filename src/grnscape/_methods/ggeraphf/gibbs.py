@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from grnscape._methods.ggeraphf.model import Model, State, budget_posterior, log
 from grnscape._methods.ggeraphf.transfer import transferred
 from grnscape._methods.ggeraphf.tuning import DEEP, SHAPE
 
-Budgets: TypeAlias = tuple[np.ndarray, np.ndarray]  # of cells and of genes, as columns
+type Budgets = tuple[np.ndarray, np.ndarray]  # of cells and of genes, as columns
 
 SMALLEST = 1e-18  # keeps products of W and H within float32
 

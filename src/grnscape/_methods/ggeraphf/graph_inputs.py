@@ -1,7 +1,6 @@
 """Reading GGeraPHF's input graph, in any of its forms."""
 
 import os
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +20,7 @@ from grnscape._methods.ggeraphf.pipeline import GraphSource
 from grnscape._results.priors import names_regulons, read_prior_edges
 from grnscape._results.slots import is_result
 
-GraphInput: TypeAlias = str | os.PathLike | pd.DataFrame | None
+type GraphInput = str | os.PathLike | pd.DataFrame | None
 
 VARIABLE_GENES = 3_000
 REGULATOR_SHARE = 0.5  # a directed graph with fewer sources than this share of its genes is read as TF to target

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -13,7 +12,7 @@ from grnscape._methods.ggeraphf.model import Model, State
 from grnscape._methods.ggeraphf.quality import expected_counts, log_likelihood
 from grnscape._methods.ggeraphf.tuning import KEPT_DRAWS, SCATTER
 
-Sampler: TypeAlias = Callable[[Model, State, int, np.random.Generator], Iterator[State]]
+type Sampler = Callable[[Model, State, int, np.random.Generator], Iterator[State]]
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class MaskedModel(Model):
     observed: np.ndarray
 
     @classmethod
-    def of(cls, model: Model, folds: np.ndarray, observed: np.ndarray) -> "MaskedModel":
+    def of(cls, model: Model, folds: np.ndarray, observed: np.ndarray) -> MaskedModel:
         """Drop the counts that are not observed."""
         counts = model.counts.copy()
         counts.data *= observed[np.repeat(folds, np.diff(counts.indptr)), counts.indices]

@@ -1,7 +1,5 @@
 """What ``tl.drivers`` compares: for each group, some cells and a value for each of them."""
 
-from typing import TypeAlias
-
 import numpy as np
 from anndata import AnnData
 from scipy.stats import rankdata
@@ -12,7 +10,7 @@ from grnscape._input.modality import Data
 from grnscape._math.cells import groups
 from grnscape._results.factors import FactorChoice, Factors, holds_factors
 
-Contrasts: TypeAlias = dict[str, tuple[np.ndarray, np.ndarray]]
+type Contrasts = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 def read_contrasts(data: Data, rna: AnnData, groupby: str | None, along: str | None) -> Contrasts:

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -29,8 +29,8 @@ class Block(NamedTuple):
     """Their rows of H."""
 
 
-Weights: TypeAlias = sparse.csr_array | np.ndarray
-Sweep: TypeAlias = Callable[[Callable[[Block], Array], str], Iterator[Array]]
+type Weights = sparse.csr_array | np.ndarray
+type Sweep = Callable[[Callable[[Block], Array], str], Iterator[Array]]
 """Applies a function to each block in turn, under a label for the progress bar."""
 
 
