@@ -52,7 +52,7 @@ def on_a_plane(adata):
 
 def naive_tests(adata, position):
     """Correlate position with the fitted weights, and with each cell's product of the two genes' z-scores."""
-    edges = gs.get.edges(adata)
+    edges = gs.get.edges(adata, min_weight=0)
     scores = pd.DataFrame(stats.zscore(log_normalised(adata).X.toarray()), columns=adata.var_names)
     products = scores[edges.var["source"]].to_numpy() * scores[edges.var["target"]].to_numpy()
     for name, values in (("weights", edges.X), ("products", products)):

@@ -22,7 +22,7 @@ PEAK_TF = (
 )
 
 
-def h1_multiome(*, cache_dir: str | os.PathLike | None = None) -> MuData:
+def h1_multiome(*, cache_dir: str | os.PathLike | None = None) -> "MuData":
     """Load 385 human H1 embryonic stem cells, each with 8,595 genes and 36,954 peaks on hg38.
 
     The SNARE-seq counts are from Chen et al. (2019), as selected in the repository cantinilab/HuMMuS (AGPL-3), which

@@ -36,7 +36,7 @@ def simulate_multiome(
     decoys: float = 2.0,
     false_links: float = 0.0,
     rng: int | np.random.Generator | None = 0,
-) -> MuData:
+) -> "MuData":
     """Simulate RNA and sparse ATAC counts along a trunk that splits into two branches.
 
     The RNA is that of :func:`simulate_rewiring`. Each edge has a peak upstream of its target, which holds the motif

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from mudata import MuData
 
 
-def join_modalities(rna: AnnData, atac: AnnData) -> MuData:
+def join_modalities(rna: AnnData, atac: AnnData) -> "MuData":
     """Return a MuData. Importing mudata waits until one is needed."""
     from mudata import MuData
 

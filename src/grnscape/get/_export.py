@@ -25,7 +25,7 @@ def graph(
     min_weight: float | None = None,
     key: str = "cespgrn",
     rna_mod: str = "rna",
-) -> nx.Graph:
+) -> "nx.Graph":
     """Return a network as a networkx graph.
 
     Parameters
