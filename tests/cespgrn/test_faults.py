@@ -167,14 +167,37 @@ def test_very_shallow_cells_make_no_edges():
     assert len(gs.get.network(adata)) <= 5
 
 
-def test_scaled_values_give_what_their_counts_give():
-    adata = faults.panel(np.random.default_rng(0), n_cells=600, n_genes=60, spread=0.3)
-    scaled = adata.copy()
-    sc.pp.normalize_total(scaled, target_sum=1e4)
-    sc.pp.log1p(scaled)
-    sc.pp.scale(scaled, max_value=10)
-    means = [gs.tl.cespgrn(each, copy=True).varp["cespgrn"].toarray() for each in (adata, scaled)]
-    np.testing.assert_allclose(*means, atol=2e-3)
+def logged_panel(n_genes=60, base=None):
+    adata = faults.panel(np.random.default_rng(0), n_cells=600, n_genes=n_genes, spread=0.3)
+    logged = adata.copy()
+    sc.pp.normalize_total(logged, target_sum=1e4)
+    sc.pp.log1p(logged, base=base)
+    return adata, logged
+
+
+@pytest.mark.parametrize("how", ["centred", "uncentred", "in a layer", "base 10"])
+def test_scaled_values_give_what_their_counts_give(how):
+    adata, scaled = logged_panel(base=10 if how == "base 10" else None)
+    layer = "scaled" if how == "in a layer" else None
+    if layer:
+        sc.pp.scale(scaled, out="layers.scaled")
+    elif how != "base 10":
+        sc.pp.scale(scaled, max_value=10, zero_center=how == "centred")
+    fits = gs.tl.cespgrn(adata, copy=True), gs.tl.cespgrn(scaled, layer=layer, copy=True)
+    assert fits[1].uns["cespgrn"]["params"]["values"] == "counts"
+    np.testing.assert_allclose(*(each.varp["cespgrn"].toarray() for each in fits), atol=2e-3)
+
+
+@pytest.mark.parametrize("how", ["unmarked", "twice"])
+def test_genes_are_not_chosen_from_values_scaled_beyond_recovery(how):
+    scaled = logged_panel(600)[1]
+    sc.pp.scale(scaled)
+    if how == "twice":
+        sc.pp.scale(scaled)
+    else:
+        del scaled.var["std"]
+    with pytest.raises(ValueError, match="variable genes cannot be told"):
+        gs.tl.cespgrn(scaled)
 
 
 def test_a_few_right_edges_as_a_prior_do_no_harm():

@@ -132,7 +132,9 @@ FORMS = {
     "view of a backed h5ad": Form(backed_view, RNA_ALONE | {"tl.*": "to_memory"}),
     "halves of two fits": Form(two_fits, {FITS: None, "*": "another fit"}),
     "view of fewer cells": Form(
-        fewer_cells, {f"{TESTS}, *.perturbation*": "other cells"}, plain=lambda data: data.copy()
+        fewer_cells,
+        {f"{TESTS}, *.perturbation*": "other cells", "tl.perturb*": "fitted cells"},
+        plain=lambda data: data.copy(),
     ),
     "fewer genes": Form(
         lambda rna, atac, _: join_modalities(rna[:, rna.var_names != "gene5"].copy(), atac),

@@ -4,6 +4,7 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 import pytest
+import scanpy as sc
 
 import grnscape as gs
 from grnscape._results.field import Field
@@ -168,3 +169,23 @@ def test_bars_show_the_genes_that_change_most_and_the_scores(wired):
     ax = gs.pl.perturbation_scores(wired, group="late", n_tfs=1)
     assert [label.get_text() for label in ax.get_yticklabels()] == ["top"]
     assert "the TF × 2" in ax.get_xlabel()
+
+
+def test_a_subset_of_the_fitted_cells_is_refused(wired):
+    with pytest.raises(ValueError, match="all 600 fitted cells"):
+        gs.tl.perturb(wired[400:].copy(), {"top": 0})
+
+
+def test_the_base_of_the_logarithm_changes_nothing():
+    counts = gs.tl.regulons(gs.datasets.simulate_rewiring(300, 20, n_background=50), tfs="is_tf", copy=True)
+    binary = counts.copy()
+    sc.pp.normalize_total(binary)
+    sc.pp.log1p(binary, base=2)
+    changes = [gs.get.perturbation(gs.tl.perturb(each, {"gene0": 2}, copy=True)).to_df() for each in (counts, binary)]
+    np.testing.assert_allclose(*changes, atol=1e-4)
+
+
+def test_a_umap_may_lack_its_prefix(wired):
+    wired.obsm["umap"] = wired.obsm.pop("X_umap")
+    gs.tl.perturb(wired, {"top": 0})
+    assert gs.pl.perturbation_embedding(wired).axes[0].get_xlabel() == "UMAP1"

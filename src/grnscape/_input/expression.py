@@ -18,7 +18,7 @@ from grnscape._math.genes import is_expressed, most_variable, summarise_genes
 MAX_PANEL = 500
 MAX_STATE_GENES = 2000
 LARGEST_LOG = 30  # no log-normalised value comes near
-LOG_BASES = (0.0, 1.0, np.log(2))  # as ln(base): no logarithm, natural, binary
+LOG_BASES = (0.0, 1.0, np.log(2), np.log(10))  # as ln(base), from no logarithm on
 MAX_SMALLEST_COUNT = 10
 
 
@@ -31,7 +31,7 @@ class Expression:
     """
 
     def __init__(self, assay: Assay, *, counts: bool | None, undo_normalisation: bool) -> None:
-        self._assay, self._scaling = assay, np.zeros((0, 0))
+        self._assay, self._scaling, self.is_natural_log = assay, np.zeros((0, 0)), False
         self._held = list(assay.blocks()) if len(assay.names) <= MAX_STATE_GENES else None
         self._log_base = 0.0
         self._units: np.ndarray | None = None
@@ -47,24 +47,18 @@ class Expression:
         self._in_doubt = counts is None and (self.has_negatives or not whole)
         self.depth: np.ndarray | None = None
         """Each cell's total count, or None if the values are not counts."""
-        if self.has_negatives and counts is None and undo_normalisation and {"mean", "std"} <= set(assay.var):
-            self._scaling = assay.var[["mean", "std"]].to_numpy(np.float64).T
-            unscaled = (self._unscaled(block, clipped=high) for block in self._stored_blocks())
-            units = np.concatenate([_count_units(b.data, b.indptr, 1.0) for b in unscaled])
-            if np.mean(units <= 0) <= 0.01:
-                self.has_negatives = self._in_doubt = False
-                self._recover(1.0, np.abs(units))
-                return
-        if counts is False or self.has_negatives:
+        if counts is False:
             return
-        if not (counts or whole):
-            for base in LOG_BASES:
+        if not (counts or whole or self.has_negatives):
+            for base in (base for base in LOG_BASES if high * base <= LARGEST_LOG):
                 units = np.concatenate([_count_units(b.data, b.indptr, base) for b in self._stored_blocks()])
                 if np.mean(units < 0) <= 0.01:
-                    self._in_doubt = False
+                    self._in_doubt, self.is_natural_log = False, base == 1
                     if undo_normalisation or not base:
                         self._recover(base, np.abs(units))
                     return
+        if (self._in_doubt and undo_normalisation and self._undo_scaling(high)) or self.has_negatives:
+            return
         logged = assay.label == "X" and ("log1p" in assay.rna.uns or "std" in assay.var)  # scanpy's marks
         if too_large := not (counts or whole or logged) and high > LARGEST_LOG:
             logger.warning("%s is too large for logarithms, so it is read as counts. See `counts`.", assay.label)
@@ -83,6 +77,11 @@ class Expression:
             return everything if genes is None else genes, everything
         summary = self._summary()
         if genes is None:
+            if np.allclose(summary["variance"].quantile([0.75, 0.99]), 1, atol=0.05):
+                raise ValueError(
+                    f"{self._assay.label} was scaled, and cannot be turned back, so the variable genes cannot be told. "
+                    f"{self._assay.where_counts()} Or name the `genes`."
+                )
             genes = most_variable(summary, MAX_PANEL)
             added = np.zeros_like(genes) if is_tf is None else is_tf & is_expressed(summary) & ~genes
             logger.info(
@@ -137,6 +136,23 @@ class Expression:
                 block = sparse.csr_array((counts, block.indices, block.indptr), shape=block.shape)
             yield rows, block
 
+    def _undo_scaling(self, highest: float) -> bool:
+        """Read the values as counts from now on, if they are logs that scanpy scaled, with or without centring."""
+        if (marks := _scaling_marks(self._assay)) is None:
+            return False
+        self._scaling, parts = marks * [[self.has_negatives], [1]], []
+        for block in self._stored_blocks():
+            if (logs := self._unscaled(block, clipped=highest)).data.min(initial=0) < 0:
+                break
+            parts.append(_count_units(logs.data, logs.indptr, 1.0))
+        else:
+            if np.mean((units := np.concatenate(parts)) <= 0) <= 0.01:
+                self.has_negatives = self._in_doubt = False
+                self._recover(1.0, np.abs(units))
+                return True
+        self._scaling = np.zeros((0, 0))
+        return False
+
     def _unscaled(self, block: sparse.csr_array, clipped: float = np.inf) -> sparse.csr_array:
         """Undo scanpy's `scale`. Values at `clipped`, as after its `max_value`, are left out."""
         scaled, (mean, deviation) = block.toarray(), self._scaling
@@ -158,10 +174,18 @@ class Expression:
             self.depth = totals if np.allclose(depth, totals, rtol=1e-3) else depth
 
     def _summary(self) -> pd.DataFrame:
-        summary, var = summarise_genes(self.normalised_blocks()), self._assay.var
-        if self.has_negatives and {"mean", "std"} <= set(var):  # what scanpy's `scale` took out
-            summary["mean"], summary["variance"] = var["mean"].to_numpy(), var["std"].to_numpy() ** 2
+        summary = summarise_genes(self.normalised_blocks())
+        if self.has_negatives and (marks := _scaling_marks(self._assay)) is not None:
+            summary["mean"], summary["variance"] = marks[0], marks[1] ** 2
         return summary
+
+
+def _scaling_marks(assay: Assay) -> np.ndarray | None:
+    """Return 2 × genes: the means and deviations that scanpy's `scale` recorded, for this layer or for any."""
+    for names in ([f"{assay.layer}_mean", f"{assay.layer}_std"], ["mean", "std"]):
+        if set(names) <= set(assay.var):
+            return assay.var[names].to_numpy(np.float64).T
+    return None
 
 
 @compiled()

@@ -12,7 +12,7 @@ from grnscape._input.modality import Data, modality, require_writable, store
 from grnscape._input.names import require_unique_genes
 from grnscape._results.slots import FORMAT_VERSION, PEAK_GENE, PEAK_TF, require_known_format
 
-REMEDY = "Run `pp.link_peaks` and then `pp.link_motifs`, or pass `prior=None` to `tl.cespgrn` to use RNA alone."
+REMEDY = "Run `pp.link_peaks` and then `pp.link_motifs`. A fit can instead use RNA alone, with `prior=None`."
 
 
 @dataclass(frozen=True)

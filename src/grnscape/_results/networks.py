@@ -39,6 +39,7 @@ def network_entry(tool: str, field: Field, genes: pd.Index, is_tf: np.ndarray, p
         "fingerprint": digest.hexdigest()[:16],
         "genes": genes.to_numpy(dtype=object),
         "is_tf": is_tf,
+        "n_cells": field.mixing.shape[0],
         "edges": {name: getattr(field, name) for name in COLUMNS},
         "networks": sparse.csr_matrix(field.anchors),
         "populations": field.populations,

@@ -40,7 +40,8 @@ def myeloid(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
     -------
     UMI counts in ``X``, seven types in ``obs["cell_type"]``, and ``obsm["X_umap"]``. ``obs["weight_erythroid"]`` and
     ``obs["weight_myeloid"]`` say from 0 to 1 how far a cell belongs to each lineage; before the fork both are 1.
-    ``obs["pseudotime"]`` is the mean of its times along the two, under those weights.
+    ``obs["pseudotime"]`` is the mean of its times along the two, under those weights, and ``obs["lineage"]`` names
+    the one that weighs more.
     """
     counts, types, fit = (read_rda(fetch("myeloid", *pin, cache_dir))[name] for name, pin in FILES.items())
     curves = fit.curves["curve2"], fit.curves["curve1"]
@@ -50,5 +51,6 @@ def myeloid(*, cache_dir: str | os.PathLike | None = None) -> AnnData:
     adata.obs["cell_type"] = pd.Categorical(types)
     adata.obs["pseudotime"] = np.average(times, axis=0, weights=weights)
     adata.obs["weight_erythroid"], adata.obs["weight_myeloid"] = weights
+    adata.obs["lineage"] = pd.Categorical(np.where(weights[0] > weights[1], "erythroid", "myeloid"))
     adata.obsm["X_umap"] = np.array(fit.reducedDim)
     return adata

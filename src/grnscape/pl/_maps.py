@@ -34,6 +34,12 @@ MOST_COLUMNS = 6
 IMAGE_ALPHA = 0.3  # red dots vanish on H&E in full colour
 
 
+def embedding_name(data: Data, rna: AnnData, basis: str) -> str:
+    """Return the key of a map in ``obsm``, which scanpy writes with or without "X_"."""
+    known = {*rna.obsm, *annotated(data, rna).obsm}
+    return f"X_{basis}" if f"X_{basis}" in known or (basis == "umap" and basis not in known) else basis
+
+
 def on_embedding(
     data: Data,
     rna: AnnData,
@@ -45,7 +51,7 @@ def on_embedding(
     shared_scale: bool = False,
 ) -> list[Axes]:
     """Colour the cells on the first two dimensions of ``obsm["X_" + basis]`` or ``obsm[basis]``, or on slides."""
-    name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *annotated(data, rna).obsm} or basis == "umap" else basis
+    name = embedding_name(data, rna, basis)
     if name == "spatial" or library_key is not None:
         return in_space(
             data,

@@ -10,14 +10,14 @@ from matplotlib.lines import Line2D
 
 from grnscape._core.checks import require_count
 from grnscape._input.design import read_labels
-from grnscape._input.modality import Data, annotated, modality, obsm_array
+from grnscape._input.modality import Data, modality, obsm_array
 from grnscape._methods.perturbation.arrows import arrows
 from grnscape._methods.perturbation.outputs import describe, stored_forecast
 from grnscape._results.findings import choose_groups, split_groups, stored_finding
 from grnscape.get._perturbation import perturbation_scores as score_table
 from grnscape.pl._canvas import NEGATIVE, NEUTRAL, POSITIVE, drawn, group_colours, literal, panels, text_widths
 from grnscape.pl._genes import bar_size, draw_bars
-from grnscape.pl._maps import _uncovered
+from grnscape.pl._maps import _uncovered, embedding_name
 
 
 def perturbation_embedding(
@@ -179,7 +179,7 @@ def perturbation_scores(
 
 def _read_map(data: Data, rna: AnnData, basis: str) -> tuple[np.ndarray, str]:
     """Return cells × 2, and what to call the axes."""
-    name = f"X_{basis}" if f"X_{basis}" in {*rna.obsm, *annotated(data, rna).obsm} or basis == "umap" else basis
+    name = embedding_name(data, rna, basis)
     if (points := obsm_array(data, rna, name)[:, :2]).shape[1] < 2:
         raise ValueError(f"obsm[{name!r}] has one dimension, and a map needs two.")
     return points, literal(name.removeprefix("X_").upper())

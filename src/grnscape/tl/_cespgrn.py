@@ -150,7 +150,7 @@ def cespgrn(
         The edges, their weights at the anchors and each cell's mix. Read them with :func:`grnscape.get.network`,
         :func:`grnscape.get.edges` and :func:`grnscape.get.tensor`.
     ``obsm["X_key"]``
-        An embedding of each cell's network, for ``scanpy.pp.neighbors(use_rep=...)``.
+        An embedding of each cell's network, for ``scanpy.pp.neighbors(use="obsm.X_key")``.
     ``varp[key]``
         The mean network.
     ``obs["key_converged"]``, ``obs["key_ess"]``, ``obs["key_population"]``, ``obs["key_fit"]``

@@ -15,12 +15,13 @@ from grnscape._input.expression import Expression
 from grnscape._input.names import match_names
 from grnscape._methods.perturbation.slopes import Slopes
 from grnscape._results.networks import Networks
+from grnscape._results.slots import has_changed
 
 
 def read_values(assay: Assay, genes: pd.Index) -> sparse.csr_array:
-    """Return cells × `genes` as log expression. Logarithms stay on their own scale, and scaling is undone."""
+    """Return cells × `genes` as log expression. Natural logarithms stay as they are, and others become those."""
     expression = Expression(assay, counts=None, undo_normalisation=False)
-    if expression.has_negatives:
+    if expression.depth is None and not expression.is_natural_log:
         expression = Expression(assay, counts=None, undo_normalisation=True)
     if expression.has_negatives:
         raise ValueError(f"{assay.label} has negative values, so a TF has no level to multiply. {assay.where_counts()}")
@@ -30,6 +31,11 @@ def read_values(assay: Assay, genes: pd.Index) -> sparse.csr_array:
 
 def read_slopes(networks: Networks, values: sparse.csr_array) -> Slopes:
     """Fit the slopes of all edges out of TFs, sure or not. One without a direction between two TFs acts both ways."""
+    if has_changed(networks.result, "n_cells", values.shape[0]):
+        raise ValueError(
+            f"A forecast takes its slopes from all {networks.result['n_cells']:,} fitted cells, and the data has "
+            f"{values.shape[0]:,}. Forecast first and subset `get.perturbation`, or run `tl.{networks.tool}` on these."
+        )
     field, tfs, n_genes = networks.field, _regulators(networks), len(networks.genes)
     job = f"A forecast from {len(tfs):,} TFs to {n_genes:,} genes"
     require_memory(40.0 * len(tfs) * n_genes, job, "Fit fewer `tfs` or `genes`.")
