@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from grnscape._math.tuning import FULL_COVER, FULL_RELIEF, FULL_TRUST
+from grnscape._math.tuning import FULL_COVER, FULL_REACH, FULL_RELIEF, FULL_TRUST
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,11 @@ class Prior:
         """Trust links as far as RNA, without knowing them, found its `strength` among the pairs that they support."""
         if not self.informed.any():
             return 0.0
+        reach = (support * self.informed).any(axis=1).sum() / self.informed.any(axis=1).sum()
         support, strength = support[self.informed], strength[self.informed]
         inside, outside = (np.average(strength, weights=share + 1e-9) + 1e-9 for share in (support, 1 - support))
-        cover = np.average(support, weights=strength**2 + 1e-18)  # a few right edges say nothing against the rest
+        # A few right edges say nothing against the rest. Links to nearly all genes do, even where noise hides them.
+        cover = max(np.average(support, weights=strength**2 + 1e-18), FULL_COVER * (reach > FULL_REACH))
         return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1) * min(cover / FULL_COVER, 1))
 
     def relief(self, support: np.ndarray, trust: float) -> np.ndarray:
