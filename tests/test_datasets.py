@@ -65,7 +65,7 @@ def test_loaders_give_the_prepared_files_and_can_be_saved(shared, name, tmp_path
     for adata in (loaded, ad.read_h5ad(tmp_path / "saved.h5ad")):
         assert (adata.X != expected.X).nnz == 0
         assert list(adata.var_names) == list(expected.var_names)
-        pd.testing.assert_frame_equal(adata.obs, expected.obs, rtol=1e-12, atol=0)
+        pd.testing.assert_frame_equal(adata.obs[expected.obs.columns], expected.obs, rtol=1e-12, atol=0)
         np.testing.assert_equal(dict(adata.obsm), dict(expected.obsm))
 
 

@@ -200,6 +200,14 @@ def test_genes_are_not_chosen_from_values_scaled_beyond_recovery(how):
         gs.tl.cespgrn(scaled)
 
 
+def test_links_to_all_genes_are_trusted_where_cells_are_few():
+    mdata = gs.datasets.simulate_multiome(300, 610, n_tfs=60, n_background=200)
+    gs.pp.link_peaks(mdata, mdata["atac"].uns["tss"])
+    gs.pp.link_motifs(mdata, table=mdata["atac"].uns["peak_tf"])
+    gs.tl.cespgrn(mdata, genes="in_network")
+    assert gs.metrics.evaluate(mdata, n_cells=40)["average_precision"] > 0.46
+
+
 def test_a_few_right_edges_as_a_prior_do_no_harm():
     adata = gs.datasets.simulate_rewiring(800, 30, n_background=100)
     fits = (gs.tl.cespgrn(adata, genes="in_network", prior=p, copy=True) for p in (None, adata.uns["true_edges"][:3]))

@@ -48,12 +48,19 @@ class Interrupting(dict):
 
 @pytest.mark.parametrize("name", TOOLS)
 def test_an_interrupted_call_leaves_the_object_as_it_was(name):
-    mdata = join_modalities(*(adata[:110].copy() for adata in analysed()))
+    forecasts = name.startswith("tl.perturb")  # which need all the cells, so only a new key makes their result differ
+    mdata = join_modalities(*(adata[: None if forecasts else 110].copy() for adata in analysed()))
     for adata in mdata.mod.values():
         adata.uns = Interrupting(adata.uns)
     before = contents(mdata)
     with pytest.raises(KeyboardInterrupt):
-        call(name, mdata, threshold=0.2, graph=None, **({"key_added": "unused"} if name == "tl.project" else {}))
+        call(
+            name,
+            mdata,
+            threshold=0.2,
+            graph=None,
+            **({"key_added": "unused"} if forecasts or name == "tl.project" else {}),
+        )
     assert contents(mdata) == before
 
 
