@@ -61,11 +61,14 @@ def test_collectri_gives_mouse_genes_their_mouse_symbols(cached, tmp_path):
 def test_loaders_give_the_prepared_files_and_can_be_saved(shared, name, tmp_path):
     loaded = getattr(gs.datasets, name)(cache_dir=shared / "original")
     expected = ad.read_h5ad(shared / "real" / f"{name}.h5ad")
+    if name == "myeloid":
+        is_erythroid = expected.obs.eval("weight_erythroid > weight_myeloid")
+        expected.obs["lineage"] = is_erythroid.map({True: "erythroid", False: "myeloid"}).astype("category")
     loaded.copy().write_h5ad(tmp_path / "saved.h5ad")
     for adata in (loaded, ad.read_h5ad(tmp_path / "saved.h5ad")):
         assert (adata.X != expected.X).nnz == 0
         assert list(adata.var_names) == list(expected.var_names)
-        pd.testing.assert_frame_equal(adata.obs[expected.obs.columns], expected.obs, rtol=1e-12, atol=0)
+        pd.testing.assert_frame_equal(adata.obs, expected.obs, rtol=1e-12, atol=0)
         np.testing.assert_equal(dict(adata.obsm), dict(expected.obsm))
 
 

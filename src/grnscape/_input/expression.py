@@ -130,7 +130,7 @@ class Expression:
         for block in self._stored_blocks():
             rows = slice(start, start := start + block.shape[0])
             if self._units is not None:
-                block = self._unscaled(block) if self._scaling.size else block
+                block = _unscaled(block, self._scaling) if self._scaling.size else block
                 values = np.expm1(block.data.astype(np.float64) * self._log_base) if self._log_base else block.data
                 counts = np.rint(values / np.repeat(self._units[rows], np.diff(block.indptr))).astype(np.float32)
                 block = sparse.csr_array((counts, block.indices, block.indptr), shape=block.shape)
@@ -140,24 +140,17 @@ class Expression:
         """Read the values as counts from now on, if they are logs that scanpy scaled, with or without centring."""
         if (marks := _scaling_marks(self._assay)) is None:
             return False
-        self._scaling, parts = marks * [[self.has_negatives], [1]], []
+        scaling, parts = marks * [[self.has_negatives], [1]], []
         for block in self._stored_blocks():
-            if (logs := self._unscaled(block, clipped=highest)).data.min(initial=0) < 0:
-                break
+            logs = _unscaled(block, scaling, clipped=highest)
+            if logs.data.min(initial=0) < 0:
+                return False
             parts.append(_count_units(logs.data, logs.indptr, 1.0))
-        else:
-            if np.mean((units := np.concatenate(parts)) <= 0) <= 0.01:
-                self.has_negatives = self._in_doubt = False
-                self._recover(1.0, np.abs(units))
-                return True
-        self._scaling = np.zeros((0, 0))
-        return False
-
-    def _unscaled(self, block: sparse.csr_array, clipped: float = np.inf) -> sparse.csr_array:
-        """Undo scanpy's `scale`. Values at `clipped`, as after its `max_value`, are left out."""
-        scaled, (mean, deviation) = block.toarray(), self._scaling
-        values = scaled * deviation + mean
-        return sparse.csr_array(values * ((np.abs(values) > 1e-4) & (scaled < clipped)))
+        if np.mean((units := np.concatenate(parts)) <= 0) > 0.01:
+            return False
+        self._scaling, self.has_negatives, self._in_doubt = scaling, False, False
+        self._recover(1.0, np.abs(units))
+        return True
 
     def _blocks(self) -> Iterator[sparse.csr_array]:
         return (block for _, block in self._numbered_blocks())
@@ -186,6 +179,13 @@ def _scaling_marks(assay: Assay) -> np.ndarray | None:
         if set(names) <= set(assay.var):
             return assay.var[names].to_numpy(np.float64).T
     return None
+
+
+def _unscaled(block: sparse.csr_array, scaling: np.ndarray, clipped: float = np.inf) -> sparse.csr_array:
+    """Undo scanpy's `scale`. Values at `clipped`, as after its `max_value`, are left out."""
+    scaled, (mean, deviation) = block.toarray(), scaling
+    values = scaled * deviation + mean
+    return sparse.csr_array(values * ((np.abs(values) > 1e-4) & (scaled < clipped)))
 
 
 @compiled()

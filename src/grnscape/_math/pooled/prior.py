@@ -94,8 +94,8 @@ class Prior:
         support, strength = support[self.informed], strength[self.informed]
         inside, outside = (np.average(strength, weights=share + 1e-9) + 1e-9 for share in (support, 1 - support))
         # A few right edges say nothing against the rest. Links to nearly all genes do, even where noise hides them.
-        cover = max(np.average(support, weights=strength**2 + 1e-18), FULL_COVER * (reach > FULL_REACH))
-        return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1) * min(cover / FULL_COVER, 1))
+        cover = 1 if reach > FULL_REACH else min(np.average(support, weights=strength**2 + 1e-18) / FULL_COVER, 1)
+        return float(np.clip(np.log(inside / outside) / np.log(FULL_TRUST), 0, 1) * cover)
 
     def relief(self, support: np.ndarray, trust: float) -> np.ndarray:
         """Return genes × genes factors that move penalty from supported pairs to the rest, and keep its mean."""
