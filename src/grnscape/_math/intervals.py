@@ -27,8 +27,8 @@ def plain_chromosomes(names: pd.Series) -> pd.Series:
 
 def parse_peaks(names: pd.Index) -> pd.DataFrame:
     """Return ``chrom``, ``start`` and ``end``, indexed by name, for those names that spell an interval."""
-    matches = (PEAK_NAME.fullmatch(name.replace(",", "")) for name in names)
-    rows = [(name, m[1], int(m[2]), int(m[3])) for name, m in zip(names, matches, strict=True) if m]
+    matches = ((name, PEAK_NAME.fullmatch(name.replace(",", ""))) for name in names.tolist())
+    rows = [(name, m[1], int(m[2]), int(m[3])) for name, m in matches if m]
     peaks = pd.DataFrame(rows, columns=["peak", "chrom", "start", "end"]).set_index("peak")
     peaks["chrom"] = plain_chromosomes(peaks["chrom"])
     return peaks[peaks["start"] < peaks["end"]]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from grnscape._core.memory import blocks_of
+from grnscape._math.solvers.linear import cross
 from grnscape._methods.perturbation import tuning
 
 
@@ -32,15 +33,21 @@ class Slopes:
         each gene, by least squares, then says how much. So TFs that move together share an effect.
         """
         mean = values.astype(np.float64).mean(axis=0).astype(np.float32)
-        shares = _shares(values, mean, tfs)
-        covariance, variance = np.zeros((2, values.shape[1]))
-        for anchor, parts in cells_of_anchors(mixing, len(mean)):
-            network = weights(anchor) * shares
-            for cells, presence in parts:
-                centred = values[cells].toarray() - mean
-                predicted = centred[:, tfs] @ network
-                covariance += presence @ (predicted * centred)
-                variance += presence @ np.square(predicted)
+        moments = _covariances(values, mean, tfs)
+        own = moments[:, tfs].diagonal()
+        shares = np.abs(moments) / np.where(own > 0, own, np.inf)[:, None]
+        if mixing.shape[1] == 1:  # all cells have one network, so their sums are at hand
+            network = weights(0) * shares
+            covariance, variance = ((network * each).sum(axis=0) for each in (moments, moments[:, tfs] @ network))
+        else:
+            covariance, variance = np.zeros((2, values.shape[1]))
+            for anchor, parts in cells_of_anchors(mixing, len(mean)):
+                network = weights(anchor) * shares
+                for cells, presence in parts:
+                    centred = values[cells].toarray() - mean
+                    predicted = centred[:, tfs] @ network
+                    covariance += presence @ (predicted * centred)
+                    variance += presence @ np.square(predicted)
         factors = np.maximum(covariance, 0) / np.where(variance > 0, variance, np.inf)
         return cls(tfs, weights, (shares * factors).astype(np.float32))
 
@@ -71,11 +78,11 @@ def cells_of_anchors(mixing: sparse.csr_array, width: int) -> Iterator[tuple[int
         yield int(anchor), [(cells[part], presence[part]) for part in blocks_of(len(cells), width)]
 
 
-def _shares(values: sparse.csr_array, mean: np.ndarray, tfs: np.ndarray) -> np.ndarray:
-    """Return `tfs` × genes: the size of their correlation over the TF's deviation, up to a factor for each gene."""
-    covariance = np.zeros((len(tfs), len(mean)), np.float32)
-    for part in blocks_of(*values.shape):
-        centred = values[part].toarray() - mean
-        covariance += centred[:, tfs].T @ centred
-    variance = covariance[:, tfs].diagonal()
-    return np.abs(covariance) / np.where(variance > 0, variance, np.inf)[:, None]
+def _covariances(values: sparse.csr_array, mean: np.ndarray, tfs: np.ndarray) -> np.ndarray:
+    """Return `tfs` × genes: the sums over cells of their centred products."""
+    products, totals = np.zeros((len(mean), len(tfs)), np.float32), np.zeros(len(tfs))
+    for part in blocks_of(values.shape[0], len(tfs)):
+        centred = values[part][:, tfs].toarray() - mean[tfs]
+        products += cross(values[part], centred)
+        totals += centred.sum(axis=0, dtype=np.float64)
+    return np.ascontiguousarray((products - np.outer(mean, totals.astype(np.float32))).T)
